@@ -21,7 +21,9 @@ template <class T>
 struct Fill {
   T* data;
   Slice slice;
-  GPUMUSTER_PORTABLE void operator()(Index i) const { data[i] = slice.input.at<T>(slice.first + i); }
+  GPUMUSTER_PORTABLE void operator()(Index i) const {
+    data[i] = slice.input.at<T>(slice.first + i);
+  }
 };
 
 template <class T>
@@ -63,7 +65,8 @@ struct Hash {
 
 }  // namespace elementwise
 
-/// `Executor` gives memory (`allocate`, `upload`, `download`) and blocking loops (`for_each`, `sum`).
+/// `Executor` gives memory (`allocate`, `upload`, `download`) and blocking loops (`for_each`,
+/// `sum`).
 template <class T, class Executor>
 class VectorOn final : public Vector<T> {
  public:
@@ -84,7 +87,8 @@ class VectorOn final : public Vector<T> {
   [[nodiscard]] Index count_changed(Slice slice) const override {
     return static_cast<Index>(executor_.sum(length_, elementwise::Changed<T>{data(), slice}));
   }
-  [[nodiscard]] Index count_wrong_steps(Slice slice, double start, double tolerance) const override {
+  [[nodiscard]] Index count_wrong_steps(Slice slice, double start,
+                                        double tolerance) const override {
     return static_cast<Index>(
         executor_.sum(length_, elementwise::WrongStep<T>{data(), slice, start, tolerance}));
   }

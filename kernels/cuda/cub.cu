@@ -2,6 +2,7 @@
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
 #include <cub/version.cuh>
+
 #include <limits>
 
 #include "kernels/cuda/copied_result.hpp"
@@ -77,7 +78,9 @@ template <class T>
 class CubScan final : public Scan<T> {
  public:
   CubScan(cudaStream_t stream, Index length)
-      : stream_(stream), length_(length), scratch_(scan_call<T>(nullptr, nullptr, length, stream)) {}
+      : stream_(stream),
+        length_(length),
+        scratch_(scan_call<T>(nullptr, nullptr, length, stream)) {}
 
   void enqueue(const T* input, T* output) override {
     scratch_.lend_to(scan_call(input, output, length_, stream_));

@@ -66,4 +66,9 @@ void enqueue_empty(StreamHandle stream) {
   check_launch("empty");
 }
 
+void load_instruments() {
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, empty), "cudaFuncGetAttributes");
+}
+
 }  // namespace gpumuster::cuda

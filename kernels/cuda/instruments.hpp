@@ -25,4 +25,7 @@ void enqueue_spin(StreamHandle stream, std::int64_t nanoseconds);
 
 void enqueue_empty(StreamHandle stream);
 
+/// Makes the driver load these kernels' module, which it otherwise does at the first launch.
+void load_instruments();
+
 }  // namespace gpumuster::cuda

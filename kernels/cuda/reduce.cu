@@ -37,6 +37,44 @@ __global__ void __launch_bounds__(threads)
   }
 }
 
+constexpr int short_threads = 256;
+constexpr int short_packs = 4;
+
+template <int N>
+__device__ __forceinline__ double pairwise_sum(const double* terms) {
+  if constexpr (N == 1) {
+    return *terms;
+  } else {
+    return pairwise_sum<N / 2>(terms) + pairwise_sum<N / 2>(terms + N / 2);
+  }
+}
+
+/// One block's worth of whole packs. All that counts here is the longest chain of instructions.
+template <class T>
+__global__ void __launch_bounds__(short_threads)
+    sum_short(const Pack<T>* __restrict__ x, unsigned packs, double* result) {
+  constexpr int warps = short_threads / warp_size;
+  __shared__ double warp_totals[warps];
+  double terms[short_packs * Pack<T>::size];
+#pragma unroll
+  for (int row = 0; row < short_packs; ++row) {
+    const unsigned at = threadIdx.x + row * short_threads;
+    const Pack<T> pack = at < packs ? x[at] : Pack<T>{};
+#pragma unroll
+    for (int i = 0; i < Pack<T>::size; ++i) {
+      terms[row * Pack<T>::size + i] = pack.values[i];
+    }
+  }
+  const double total = warp_sum(pairwise_sum<short_packs * Pack<T>::size>(terms));
+  if (lane_index() == 0) {
+    warp_totals[warp_index()] = total;
+  }
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    *result = pairwise_sum<warps>(warp_totals);
+  }
+}
+
 template <class T, Terms Kind>
 class RoundedReduction final : public Reduction<T> {
  public:
@@ -47,8 +85,15 @@ class RoundedReduction final : public Reduction<T> {
         arrivals_(allocate_zeroed<unsigned>(1, stream)) {}
 
   void enqueue(const T* x, const T* y, Index length) override {
-    reduce<T, Kind><<<blocks(length), threads, 0, stream_>>>(x, y, length, partials_.get(),
-                                                             arrivals_.get(), result_.open());
+    const Index packs = length / Pack<T>::size;
+    if (Kind == Terms::values && packs <= Index{short_threads} * short_packs &&
+        length % Pack<T>::size == 0) {
+      sum_short<<<1, short_threads, 0, stream_>>>(reinterpret_cast<const Pack<T>*>(x),
+                                                  static_cast<unsigned>(packs), result_.open());
+    } else {
+      reduce<T, Kind><<<blocks(length), threads, 0, stream_>>>(x, y, length, partials_.get(),
+                                                               arrivals_.get(), result_.open());
+    }
     check_launch("reduce");
   }
 

@@ -46,9 +46,10 @@ struct Share {
     if (inside) {
 #pragma unroll
       for (int row = 0; row < Rows; ++row) {
-        __pipeline_memcpy_async(staged + row * warp_size,
-                                reinterpret_cast<const Pack<T>*>(input) + first_pack + row * warp_size,
-                                sizeof(Pack<T>));
+        __pipeline_memcpy_async(
+            staged + row * warp_size,
+            reinterpret_cast<const Pack<T>*>(input) + first_pack + row * warp_size,
+            sizeof(Pack<T>));
       }
     } else {
       Pack<T> packs[Rows] = {};
@@ -154,7 +155,8 @@ class Prefix {
   unsigned side_ = 0;
 };
 
-/// Every block draws one ticket past the last tile, so the counter wraps to zero as the launch ends.
+/// Every block draws one ticket past the last tile, so the counter wraps to zero as the launch
+/// ends.
 __device__ __forceinline__ unsigned draw(unsigned* tickets, unsigned tiles) {
   const unsigned ticket = atomicInc(tickets, tiles + gridDim.x - 1);
   return ticket < tiles ? ticket : no_tile;
@@ -170,7 +172,8 @@ __global__ void __launch_bounds__(threads)
   __shared__ double group_sums[2][warps];
   __shared__ unsigned drawn[2];
   const auto share = [&](unsigned step, unsigned tile) {
-    return Mine(reinterpret_cast<Pack<T>*>(staging) + step % stages * Mine::tile_packs, tile, length);
+    return Mine(reinterpret_cast<Pack<T>*>(staging) + step % stages * Mine::tile_packs, tile,
+                length);
   };
   const auto total_of_warp = [&](unsigned step) {
     return warp_totals[step % (stages + 1)][lane_index() % warps];

@@ -37,7 +37,8 @@ struct AddCopies {
   Index count;
   Accumulator* total;
 
-  KOKKOS_INLINE_FUNCTION void operator()(const Kokkos::TeamPolicy<Execution>::member_type& team) const {
+  KOKKOS_INLINE_FUNCTION void operator()(
+      const Kokkos::TeamPolicy<Execution>::member_type& team) const {
     const int word = team.league_rank();
     std::int64_t sum = 0;
     Kokkos::parallel_reduce(
@@ -67,9 +68,10 @@ class ExactReduction final : public Reduction<T> {
                          ClearCopies{copies_.data()});
     Kokkos::parallel_for("gpumuster::reduce_exactly", Range(space_, 0, lanes.count()),
                          AddLaneExactly<T, Kind>{lanes, copies_.data()});
-    Kokkos::parallel_for("gpumuster::add_copies",
-                         Kokkos::TeamPolicy<Execution>(space_, Accumulator::word_count, Kokkos::AUTO),
-                         AddCopies{copies_.data(), used, total_.data()});
+    Kokkos::parallel_for(
+        "gpumuster::add_copies",
+        Kokkos::TeamPolicy<Execution>(space_, Accumulator::word_count, Kokkos::AUTO),
+        AddCopies{copies_.data(), used, total_.data()});
   }
 
   Total wait() override {

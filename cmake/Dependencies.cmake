@@ -1,0 +1,44 @@
+# Finds what is installed, and sets GPUMUSTER_HAS_CUDA and GPUMUSTER_HAS_KOKKOS.
+include(CheckLanguage)
+
+set(GPUMUSTER_HAS_CUDA OFF)
+if(GPUMUSTER_CUDA STREQUAL "AUTO")
+  check_language(CUDA)
+  if(CMAKE_CUDA_COMPILER)
+    set(GPUMUSTER_HAS_CUDA ON)
+  else()
+    # A toolkit that is loaded later must still be found.
+    unset(CMAKE_CUDA_COMPILER CACHE)
+  endif()
+elseif(GPUMUSTER_CUDA)
+  set(GPUMUSTER_HAS_CUDA ON)
+endif()
+
+if(GPUMUSTER_HAS_CUDA)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    # A login node has no GPU to ask. nvcc resolves this name itself, so it fits any toolkit.
+    set(CMAKE_CUDA_ARCHITECTURES all-major CACHE STRING "GPU architectures to build native code for")
+  endif()
+  enable_language(CUDA)
+  find_package(CUDAToolkit 12 REQUIRED)
+endif()
+
+set(GPUMUSTER_HAS_KOKKOS OFF)
+if(GPUMUSTER_KOKKOS)
+  include(KokkosTarget)
+endif()
+
+if(NOT GPUMUSTER_HAS_CUDA AND NOT GPUMUSTER_HAS_KOKKOS)
+  message(FATAL_ERROR "gpumuster needs CUDA or Kokkos. Put nvcc on the PATH, or set Kokkos_ROOT.")
+endif()
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI 3 REQUIRED COMPONENTS CXX)
+find_package(HDF5 1.10 REQUIRED COMPONENTS C)
+find_package(CLI11 2 REQUIRED)
+find_package(fmt 8 REQUIRED)
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2)
+
+message(STATUS "gpumuster: CUDA ${GPUMUSTER_HAS_CUDA}, Kokkos ${GPUMUSTER_HAS_KOKKOS} ${Kokkos_DEVICES}")

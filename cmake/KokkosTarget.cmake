@@ -1,0 +1,47 @@
+# Finds an installed Kokkos, and offers gpumuster_use_kokkos() for the targets that include it.
+
+if(NOT GPUMUSTER_KOKKOS STREQUAL "AUTO")
+  set(required REQUIRED)
+endif()
+# Without this component, a Kokkos built through nvcc_wrapper takes over every target's compiler.
+find_package(Kokkos QUIET ${required} OPTIONAL_COMPONENTS separable_compilation)
+if(NOT Kokkos_FOUND)
+  return()
+endif()
+set(GPUMUSTER_HAS_KOKKOS ON)
+
+# Debian's package names an include folder that does not exist.
+if(Kokkos_INCLUDE_DIRS)
+  set_property(TARGET Kokkos::kokkos PROPERTY INTERFACE_INCLUDE_DIRECTORIES ${Kokkos_INCLUDE_DIRS})
+endif()
+
+set(GPUMUSTER_KOKKOS_ON_GPU OFF)
+set(GPUMUSTER_KOKKOS_BACKEND Serial)
+# Kokkos's default back end is the last of these that it was built with.
+foreach(backend Threads OpenMP Cuda)
+  string(TOUPPER ${backend} device)
+  if(device IN_LIST Kokkos_DEVICES)
+    set(GPUMUSTER_KOKKOS_BACKEND ${backend})
+  endif()
+endforeach()
+if(GPUMUSTER_KOKKOS_BACKEND STREQUAL "Cuda")
+  if(NOT GPUMUSTER_HAS_CUDA)
+    message(FATAL_ERROR "This Kokkos was built for CUDA. Put nvcc on the PATH and leave GPUMUSTER_CUDA on.")
+  endif()
+  set(GPUMUSTER_KOKKOS_ON_GPU ON)
+  string(REGEX MATCH "(KEPLER|MAXWELL|PASCAL|VOLTA|TURING|AMPERE|ADA|HOPPER|BLACKWELL)([0-9]+)" _ "${Kokkos_ARCH}")
+  set(GPUMUSTER_KOKKOS_CAPABILITY ${CMAKE_MATCH_2})
+endif()
+
+function(gpumuster_use_kokkos target)
+  target_link_libraries(${target} PRIVATE Kokkos::kokkos)
+  # Kokkos 5 raises this by itself. Some releases of Kokkos 4 fail as C++20 under nvcc 13.
+  set_target_properties(${target} PROPERTIES CXX_STANDARD 17 CUDA_STANDARD 17)
+  if(Kokkos_COMPILE_LANGUAGE STREQUAL "CUDA")
+    get_target_property(sources ${target} SOURCES)
+    set_source_files_properties(${sources} PROPERTIES LANGUAGE CUDA)
+    set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES ${GPUMUSTER_KOKKOS_CAPABILITY})
+  elseif(GPUMUSTER_KOKKOS_ON_GPU AND NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    kokkos_compilation(TARGET ${target})
+  endif()
+endfunction()

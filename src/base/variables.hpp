@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdlib>
+#include <optional>
+#include <string>
+
+namespace gpumuster {
+
+/// An environment variable. Nothing in the program sets one once threads have started.
+inline std::optional<std::string> variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
+}
+
+}  // namespace gpumuster

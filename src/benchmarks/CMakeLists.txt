@@ -1,0 +1,21 @@
+# The benchmarks, in the order in which they run. NAME.cpp defines NAME_benchmark().
+# A name that ends in :cuda is left out of a build without CUDA.
+set(benchmarks
+  startup:cuda
+  sum
+  dot
+  scan)
+
+target_sources(core PRIVATE benchmark.cpp plan.cpp reduction.cpp vector_cases.cpp)
+
+if(NOT GPUMUSTER_HAS_CUDA)
+  list(FILTER benchmarks EXCLUDE REGEX ":cuda$")
+endif()
+list(TRANSFORM benchmarks REPLACE ":cuda$" "")
+foreach(name IN LISTS benchmarks)
+  target_sources(core PRIVATE ${name}.cpp)
+  string(APPEND declarations "Benchmark ${name}_benchmark();\n")
+  string(APPEND calls "${name}_benchmark(), ")
+endforeach()
+configure_file(catalog.cpp.in ${PROJECT_BINARY_DIR}/generated/catalog.cpp @ONLY)
+target_sources(core PRIVATE ${PROJECT_BINARY_DIR}/generated/catalog.cpp)

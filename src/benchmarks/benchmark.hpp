@@ -1,0 +1,80 @@
+// What a benchmark is. docs/architecture.md shows how to add one.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "src/cluster/layout.hpp"
+#include "src/timing/case.hpp"
+
+namespace gpumuster {
+
+enum class Suite : std::uint8_t { quick, standard, full };
+
+/// What the user asked to measure. An empty list leaves the choice to the suite.
+struct Selection {
+  Suite suite = Suite::standard;
+  std::vector<std::string> benchmarks;
+  std::vector<std::string> impls;
+  std::vector<std::string> dtypes;
+  std::vector<Index> elements;
+  Where device = Where::gpu;
+  double soak_seconds = 0;
+  bool gpu_aware_mpi = false;
+};
+
+/// What a rank with that model of GPU may allocate on it.
+struct ModelMemory {
+  std::string model;
+  double bytes = 0;
+
+  static void fields(auto&& visit) {
+    visit("model", &ModelMemory::model);
+    visit("bytes", &ModelMemory::bytes);
+  }
+};
+
+/// A selection, and the job that is to run it.
+struct Request : Selection {
+  Layout layout = Layout::of({""});
+  std::vector<ModelMemory> models;
+  double host_bytes = std::numeric_limits<double>::infinity();
+  int rank = 0;
+  std::string own_model;
+
+  template <class T>
+  [[nodiscard]] T by_suite(T quick, T standard, T full) const {
+    if (suite == Suite::quick) {
+      return quick;
+    }
+    return suite == Suite::standard ? standard : full;
+  }
+
+  /// Whether the user named it, or named none and the suite has it.
+  [[nodiscard]] bool wants_impl(const std::string& impl, bool in_suite = true) const;
+  [[nodiscard]] bool wants_dtype(const std::string& dtype, bool in_suite = true) const;
+
+  /// What every rank may allocate there.
+  [[nodiscard]] double memory(Where where) const;
+
+  /// The user's lengths. Or else the suite's, each halved until it fits and, on the host, is quick.
+  [[nodiscard]] std::vector<Index> lengths(const std::vector<Index>& of_suite, Where where,
+                                           double bytes_each) const;
+};
+
+struct Benchmark {
+  std::string name;
+  std::string summary;
+  std::function<std::vector<Case>(const Request&)> cases;
+  bool needs_gpu = true;
+  bool takes_elements = false;
+  /// The smallest suite that runs it unasked.
+  Suite from_suite = Suite::quick;
+};
+
+/// Every benchmark of this build, in the order in which they run.
+std::vector<Benchmark> catalog();
+
+}  // namespace gpumuster

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "src/benchmarks/benchmark.hpp"
+#include "src/cluster/binding.hpp"
+
+namespace gpumuster {
+
+struct BindOptions {
+  BindingRules rules;
+  Where device = Where::gpu;
+  double deadline = 120;
+};
+
+struct OutputOptions {
+  std::optional<std::filesystem::path> path;
+  bool force = false;
+};
+
+struct RunOptions {
+  Selection selection;
+  BindOptions bind;
+  OutputOptions output;
+};
+
+struct ListOptions {};
+
+struct ReduceOptions {
+  std::filesystem::path file;
+  std::vector<std::string> datasets;
+  BindOptions bind;
+};
+
+struct CheckOptions {
+  int expect_gpus = 0;
+  double deadline = 9;
+  bool json = false;
+  /// Set in the child that checks one GPU: its UUID.
+  std::string child_for;
+};
+
+struct AuditOptions {
+  std::vector<std::string> only;
+  OutputOptions output;
+};
+
+/// Help or the version.
+struct Printout {
+  std::string text;
+};
+
+using Command = std::variant<Printout, RunOptions, ListOptions, BindOptions, ReduceOptions>;
+
+}  // namespace gpumuster

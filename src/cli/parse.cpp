@@ -1,0 +1,194 @@
+#include "src/cli/parse.hpp"
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "build.hpp"
+#include "src/base/errors.hpp"
+#include "src/cli/count.hpp"
+
+namespace gpumuster {
+namespace {
+
+template <class Choice>
+void add_choice(CLI::App& command, const std::string& flag, Choice& target,
+                const std::vector<std::pair<std::string, Choice>>& choices,
+                const std::string& help) {
+  std::vector<std::string> names;
+  names.reserve(choices.size());
+  for (const auto& choice : choices) {
+    names.push_back(choice.first);
+  }
+  const auto choose = [&target, choices](const std::string& name) {
+    target = std::ranges::find(choices, name, &std::pair<std::string, Choice>::first)->second;
+  };
+  command.add_option_function<std::string>(flag, choose, help)
+      ->transform(CLI::IsMember(names, CLI::ignore_case))
+      ->type_name("");
+}
+
+void add_names(CLI::App& command, const std::string& flag, std::vector<std::string>& names,
+               const std::string& help) {
+  command.add_option(flag, names, help)
+      ->delimiter(',')
+      ->type_name("NAME,")
+      ->transform([](const std::string& name) {
+        return CLI::detail::to_lower(CLI::detail::trim_copy(name));
+      });
+}
+
+void add_seconds(CLI::App& command, const std::string& flag, double& seconds,
+                 const std::string& help) {
+  const auto positive = [](const std::string& text) -> std::string {
+    constexpr double month = 30 * 24 * 3600;
+    double value = 0;
+    return CLI::detail::lexical_cast(text, value) && value > 0 && value <= month
+               ? ""
+               : "'" + text +
+                     "' is not a number of seconds above 0 and up to 30 days, such as 120 or 0.5";
+  };
+  command.add_option(flag, seconds, help)->check(positive)->type_name("SECONDS");
+}
+
+void add_expected_gpus(CLI::App& command, int& count) {
+  command.add_option("--expect-gpus", count, "GPUs that each node must show; fewer is a finding")
+      ->check(CLI::Range(1, 4096).description(""))
+      ->type_name("N");
+}
+
+void add_device(CLI::App& command, Where& device) {
+  add_choice(command, "--device", device, {{"gpu", Where::gpu}, {"cpu", Where::host}},
+             "where to run (default: gpu); it never falls back by itself");
+}
+
+void add_binding(CLI::App& command, BindOptions& options) {
+  add_device(command, options.device);
+  command.add_flag("--share-gpu", options.rules.share_gpu,
+                   "let ranks share a GPU; their times are never judged");
+  add_expected_gpus(command, options.rules.expect_gpus);
+  add_seconds(command, "--deadline", options.deadline,
+              "end the job when one phase takes longer (default: 120)");
+}
+
+void add_output(CLI::App& command, OutputOptions& options, const std::string& help) {
+  command
+      .add_option_function<std::string>(
+          "-o,--output", [&](const std::string& path) { options.path = path; }, help)
+      ->type_name("FILE");
+  command.add_flag("--force", options.force, "replace that file if it exists");
+}
+
+CLI::App& add_command(CLI::App& program, const std::string& name, const std::string& summary,
+                      const std::string& examples) {
+  return *program.add_subcommand(name, summary)->footer("Examples:\n" + examples);
+}
+
+void add_run(CLI::App& program, RunOptions& options, Command& chosen) {
+  CLI::App& run = add_command(
+      program, "run", "measure every rank's GPU, and write one results file",
+      "  srun --mpi=pmix gpumuster run --expect-gpus 4 -o fleet.h5\n"
+      "  mpirun -n 4 gpumuster run --only sum,dot --impl cuda,cub,cublas --elements 2^20,2^28\n"
+      "  mpirun -n 2 gpumuster run --device cpu --suite quick");
+  Selection& selection = options.selection;
+  add_choice(run, "--suite", selection.suite,
+             {{"quick", Suite::quick}, {"standard", Suite::standard}, {"full", Suite::full}},
+             "how much to measure (default: standard)");
+  add_names(run, "--only", selection.benchmarks, "these benchmarks alone; see `gpumuster list`");
+  add_names(run, "--impl", selection.impls, "these implementations alone");
+  add_names(run, "--dtype", selection.dtypes, "these element types alone");
+  run.add_option_function<std::vector<std::string>>(
+         "--elements",
+         [&](const std::vector<std::string>& counts) {
+           std::ranges::transform(counts, std::back_inserter(selection.elements), parse_count);
+         },
+         "vector lengths for each rank, as 1000000, 1e6, 2^20 or 1Mi")
+      ->delimiter(',')
+      ->type_name("N,");
+  add_seconds(run, "--soak", selection.soak_seconds,
+              "make the compute benchmark a burn-in that long");
+  run.add_flag("--gpu-aware-mpi", selection.gpu_aware_mpi,
+               "hand GPU memory to MPI in the allreduce benchmark");
+  add_binding(run, options.bind);
+  add_output(run, options.output, "the results file (default: named after the job id or the time)");
+  run.callback([&] {
+    selection.device = options.bind.device;
+    chosen = options;
+  });
+}
+
+void add_reduce(CLI::App& program, ReduceOptions& options, Command& chosen) {
+  CLI::App& reduce = add_command(
+      program, "reduce", "the exact sum of an HDF5 dataset, or the exact dot product of two",
+      "  gpumuster reduce data.h5 /fields/energy\n"
+      "  mpirun -n 8 gpumuster reduce data.h5 x y --device cpu");
+  reduce.add_option("FILE", options.file, "an HDF5 file")->required()->type_name("");
+  reduce.add_option("DATASET", options.datasets, "one dataset to sum, or two to multiply")
+      ->required()
+      ->expected(1, 2)
+      ->type_name("");
+  add_device(reduce, options.bind.device);
+  reduce.add_flag("--share-gpu")
+      ->description("accepted as for run; here ranks may always share a GPU");
+  options.bind.rules.share_gpu = true;
+  reduce.callback([&] { chosen = options; });
+}
+
+std::string command_names(CLI::App& program) {
+  std::vector<std::string> names;
+  for (const CLI::App* command : program.get_subcommands({})) {
+    names.push_back(command->get_name());
+  }
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+}  // namespace
+
+Command parse_command(std::vector<std::string> arguments) {
+  CLI::App program("Does every GPU in this cluster pass muster?", "gpumuster");
+  program.set_version_flag("--version",
+                           fmt::format("gpumuster {} ({})", build::version, build::commit()));
+  program.require_subcommand(0, 1);
+  program.footer(
+      "Examples:\n"
+      "  srun --mpi=pmix gpumuster run -o fleet.h5 && gpumuster-analyze verdict fleet.h5\n"
+      "  gpumuster check --expect-gpus 8\n\n"
+      "Exit status: 0 all well, 1 a finding, 2 wrong usage, launch or input, 3 cut short.");
+
+  Command chosen;
+  RunOptions run;
+  add_run(program, run, chosen);
+  add_command(program, "list", "what can be measured, and what this build holds",
+              "  gpumuster list")
+      .callback([&] { chosen = ListOptions{}; });
+  BindOptions bind;
+  add_binding(*add_command(program, "bind", "which rank gets which GPU and cores; measures nothing",
+                           "  srun --mpi=pmix gpumuster bind --expect-gpus 4")
+                   .callback([&] { chosen = bind; }),
+              bind);
+  ReduceOptions reduce;
+  add_reduce(program, reduce, chosen);
+
+  try {
+    std::ranges::reverse(arguments);
+    program.parse(arguments);
+  } catch (const CLI::Success& request) {
+    std::ostringstream text;
+    program.exit(request, text, text);
+    return Printout{text.str()};
+  } catch (const CLI::ParseError& error) {
+    if (!program.get_subcommands().empty()) {
+      refuse("{}; see `gpumuster {} --help`", error.what(),
+             program.get_subcommands().front()->get_name());
+    }
+    refuse("{}; the commands are {}", error.what(), command_names(program));
+  }
+  if (program.get_subcommands().empty()) {
+    refuse("name a command: {}; see `gpumuster --help`", command_names(program));
+  }
+  return chosen;
+}
+
+}  // namespace gpumuster

@@ -1,0 +1,60 @@
+// Which rank gets which GPU. It goes by what each rank really sees, and by UUID, because
+// launchers' local ranks, CUDA's ordinals and MPI's idea of a node all mislead on real clusters.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "src/cluster/launch.hpp"
+#include "src/device/prober.hpp"
+#include "src/results/rows.hpp"
+
+namespace gpumuster {
+
+/// What one rank sees.
+struct Sighting {
+  std::string node;
+  Survey survey;
+  /// For each of its GPUs, whether the rank may run on cores near it.
+  std::vector<int> near;
+
+  static void fields(auto&& visit) {
+    visit("node", &Sighting::node);
+    visit("survey", &Sighting::survey);
+    visit("near", &Sighting::near);
+  }
+};
+
+struct Assignment {
+  /// The ordinal among the rank's GPUs, or -1 with the reason in `outcome`.
+  int gpu = -1;
+  /// How many ranks have that GPU.
+  int sharers = 1;
+  Outcome outcome;
+
+  static void fields(auto&& visit) {
+    visit("gpu", &Assignment::gpu);
+    visit("sharers", &Assignment::sharers);
+    visit("outcome", &Assignment::outcome);
+  }
+};
+
+struct BindingRules {
+  bool share_gpu = false;
+  /// For each node; 0 for no expectation.
+  int expect_gpus = 0;
+};
+
+struct Binding {
+  std::vector<Assignment> ranks;
+  std::vector<NodeRow> nodes;
+};
+
+/// Each rank's node: Slurm's name for it, unless ranks on other hosts claim that name too.
+std::vector<std::string> node_names(const std::vector<Host>& hosts);
+
+/// A node's ranks take its GPUs in order, near ones first. Throws a `UsageError` if the launch
+/// leaves no right binding.
+Binding bind_gpus(const std::vector<Sighting>& ranks, const BindingRules& rules);
+
+}  // namespace gpumuster

@@ -1,0 +1,224 @@
+#include "src/cluster/communicator.hpp"
+
+#include <list>
+#include <type_traits>
+#include <utility>
+
+#include "src/cluster/mpi_error.hpp"
+
+namespace gpumuster {
+namespace {
+
+constexpr int data_tag = 0;
+constexpr int posted_tag = 1;
+
+template <class T>
+MPI_Datatype type_of() {
+  if constexpr (std::is_floating_point_v<T>) {
+    return sizeof(T) == sizeof(float) ? MPI_FLOAT : MPI_DOUBLE;
+  } else {
+    return sizeof(T) == sizeof(int) ? MPI_INT : MPI_INT64_T;
+  }
+}
+
+int checked_count(std::integral auto count) {
+  if (!std::in_range<int>(count)) {
+    throw ClusterError{"a message has over 2^31 items, which is more than MPI-3 can count"};
+  }
+  return static_cast<int>(count);
+}
+
+template <class Call>
+void wait_in(std::atomic<bool>& waiting, const char* name, Call call) {
+  waiting.store(true, std::memory_order_relaxed);
+  check_mpi(call(), name);
+  waiting.store(false, std::memory_order_relaxed);
+}
+
+}  // namespace
+
+struct Communicator::Handle {
+  Handle() = default;
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+  Handle(Handle&&) = delete;
+  Handle& operator=(Handle&&) = delete;
+  ~Handle() {
+    if (group != MPI_COMM_NULL) {
+      static_cast<void>(MPI_Comm_free(&group));
+    }
+  }
+
+  MPI_Comm group = MPI_COMM_NULL;
+  std::list<Bytes> posted;
+};
+
+Communicator::Communicator(std::shared_ptr<Handle> handle,
+                           std::shared_ptr<std::atomic<bool>> waiting)
+    : handle_(std::move(handle)), waiting_(std::move(waiting)) {
+  check_mpi(MPI_Comm_rank(handle_->group, &rank_), "MPI_Comm_rank");
+  check_mpi(MPI_Comm_size(handle_->group, &size_), "MPI_Comm_size");
+}
+
+Communicator Communicator::world() {
+  auto handle = std::make_shared<Handle>();
+  check_mpi(MPI_Comm_dup(MPI_COMM_WORLD, &handle->group), "MPI_Comm_dup");
+  return {std::move(handle), std::make_shared<std::atomic<bool>>(false)};
+}
+
+std::optional<Communicator> Communicator::split(int colour) const {
+  auto part = std::make_shared<Handle>();
+  wait_in(*waiting_, "MPI_Comm_split", [&] {
+    return MPI_Comm_split(handle_->group, colour < 0 ? MPI_UNDEFINED : colour, rank_, &part->group);
+  });
+  if (colour < 0) {
+    return std::nullopt;
+  }
+  return Communicator(std::move(part), waiting_);
+}
+
+void Communicator::barrier() const {
+  wait_in(*waiting_, "MPI_Barrier", [&] { return MPI_Barrier(handle_->group); });
+}
+
+template <class T>
+void Communicator::sum_in_place(std::span<T> values) const {
+  wait_in(*waiting_, "MPI_Allreduce", [&] {
+    return MPI_Allreduce(MPI_IN_PLACE, values.data(), checked_count(values.size()), type_of<T>(),
+                         MPI_SUM, handle_->group);
+  });
+}
+
+template <class T>
+void Communicator::sum_into(const T* values, T* sums, int count) const {
+  wait_in(*waiting_, "MPI_Allreduce", [&] {
+    return MPI_Allreduce(values, sums, count, type_of<T>(), MPI_SUM, handle_->group);
+  });
+}
+
+template <class T>
+void Communicator::max_in_place(std::span<T> values) const {
+  wait_in(*waiting_, "MPI_Allreduce", [&] {
+    return MPI_Allreduce(MPI_IN_PLACE, values.data(), checked_count(values.size()), type_of<T>(),
+                         MPI_MAX, handle_->group);
+  });
+}
+
+template void Communicator::sum_in_place(std::span<int>) const;
+template void Communicator::sum_in_place(std::span<std::int64_t>) const;
+template void Communicator::sum_in_place(std::span<float>) const;
+template void Communicator::sum_in_place(std::span<double>) const;
+template void Communicator::sum_into(const float*, float*, int) const;
+template void Communicator::sum_into(const double*, double*, int) const;
+template void Communicator::max_in_place(std::span<int>) const;
+template void Communicator::max_in_place(std::span<double>) const;
+
+double Communicator::sum_before(double value) const {
+  double before = 0;
+  wait_in(*waiting_, "MPI_Exscan",
+          [&] { return MPI_Exscan(&value, &before, 1, MPI_DOUBLE, MPI_SUM, handle_->group); });
+  // MPI leaves the first rank's result undefined.
+  return rank_ == 0 ? 0 : before;
+}
+
+Bytes Communicator::broadcast(Bytes bytes, int root) const {
+  std::int64_t size = std::ssize(bytes);
+  wait_in(*waiting_, "MPI_Bcast",
+          [&] { return MPI_Bcast(&size, 1, MPI_INT64_T, root, handle_->group); });
+  bytes.resize(size);
+  wait_in(*waiting_, "MPI_Bcast", [&] {
+    return MPI_Bcast(bytes.data(), checked_count(size), MPI_BYTE, root, handle_->group);
+  });
+  return bytes;
+}
+
+void Communicator::gather(const Bytes& bytes, int root,
+                          const std::function<void(std::span<const char>)>& receive,
+                          std::int64_t batch_bytes) const {
+  const int own_size = checked_count(bytes.size());
+  std::vector<int> sizes(size_);
+  wait_in(*waiting_, "MPI_Allgather", [&] {
+    return MPI_Allgather(&own_size, 1, MPI_INT, sizes.data(), 1, MPI_INT, handle_->group);
+  });
+
+  for (int first = 0, end = 0; first < size_; first = end) {
+    std::vector<int> counts(size_);
+    std::vector<int> offsets(size_);
+    std::int64_t total = 0;
+    for (; end < size_ && (end == first || total + sizes[end] <= batch_bytes); ++end) {
+      counts[end] = sizes[end];
+      offsets[end] = checked_count(total);
+      total += sizes[end];
+    }
+    Bytes batch(rank_ == root ? total : 0);
+    wait_in(*waiting_, "MPI_Gatherv", [&] {
+      return MPI_Gatherv(bytes.data(), counts[rank_], MPI_BYTE, batch.data(), counts.data(),
+                         offsets.data(), MPI_BYTE, root, handle_->group);
+    });
+    for (int sender = first; rank_ == root && sender < end; ++sender) {
+      receive(std::span(batch).subspan(offsets[sender], counts[sender]));
+    }
+  }
+}
+
+Bytes Communicator::scatter(const std::vector<Bytes>& parts) const {
+  std::vector<int> counts;
+  std::vector<int> offsets;
+  Bytes joined;
+  for (const Bytes& part : parts) {
+    counts.push_back(checked_count(part.size()));
+    offsets.push_back(checked_count(joined.size()));
+    joined.insert(joined.end(), part.begin(), part.end());
+  }
+  int own_size = 0;
+  wait_in(*waiting_, "MPI_Scatter", [&] {
+    return MPI_Scatter(counts.data(), 1, MPI_INT, &own_size, 1, MPI_INT, 0, handle_->group);
+  });
+  Bytes own(own_size);
+  wait_in(*waiting_, "MPI_Scatterv", [&] {
+    return MPI_Scatterv(joined.data(), counts.data(), offsets.data(), MPI_BYTE, own.data(),
+                        own_size, MPI_BYTE, 0, handle_->group);
+  });
+  return own;
+}
+
+void Communicator::send(std::span<const char> bytes, int to) const {
+  wait_in(*waiting_, "MPI_Send", [&] {
+    return MPI_Send(bytes.data(), checked_count(bytes.size()), MPI_BYTE, to, data_tag,
+                    handle_->group);
+  });
+}
+
+void Communicator::receive(std::span<char> bytes, int from) const {
+  wait_in(*waiting_, "MPI_Recv", [&] {
+    return MPI_Recv(bytes.data(), checked_count(bytes.size()), MPI_BYTE, from, data_tag,
+                    handle_->group, MPI_STATUS_IGNORE);
+  });
+}
+
+void Communicator::post(Bytes bytes, int to) {
+  const Bytes& kept = handle_->posted.emplace_back(std::move(bytes));
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_mpi(MPI_Isend(kept.data(), checked_count(kept.size()), MPI_BYTE, to, posted_tag,
+                      handle_->group, &request),
+            "MPI_Isend");
+  check_mpi(MPI_Request_free(&request), "MPI_Request_free");
+}
+
+std::optional<Message> Communicator::poll() const {
+  int found = 0;
+  MPI_Status status{};
+  check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, posted_tag, handle_->group, &found, &status), "MPI_Iprobe");
+  if (found == 0) {
+    return std::nullopt;
+  }
+  int size = 0;
+  check_mpi(MPI_Get_count(&status, MPI_BYTE, &size), "MPI_Get_count");
+  Message message{status.MPI_SOURCE, Bytes(size)};
+  check_mpi(MPI_Recv(message.bytes.data(), size, MPI_BYTE, message.source, posted_tag,
+                     handle_->group, MPI_STATUS_IGNORE),
+            "MPI_Recv");
+  return message;
+}
+
+}  // namespace gpumuster

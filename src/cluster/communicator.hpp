@@ -1,0 +1,87 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "src/base/wire.hpp"
+
+namespace gpumuster {
+
+struct Message {
+  int source;
+  Bytes bytes;
+};
+
+/// A group of ranks. All calls but `post` and `poll` block until the others make theirs.
+class Communicator {
+ public:
+  static Communicator world();
+
+  /// The ranks with the same colour, in the same order. A negative colour joins none.
+  [[nodiscard]] std::optional<Communicator> split(int colour) const;
+
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int size() const { return size_; }
+
+  /// Whether this rank is waiting for others, in this group or one split from it. Any thread may
+  /// ask. It tells a rank that hangs from those that it holds up.
+  [[nodiscard]] bool is_waiting() const { return *waiting_; }
+
+  void barrier() const;
+
+  /// The sums and maxima are for int, std::int64_t, float and double.
+  template <class T>
+  void sum_in_place(std::span<T> values) const;
+  template <class T>
+  void sum_into(const T* values, T* sums, int count) const;
+  template <class T>
+  void max_in_place(std::span<T> values) const;
+  template <class T>
+  [[nodiscard]] T sum(T value) const {
+    sum_in_place(std::span(&value, 1));
+    return value;
+  }
+  template <class T>
+  [[nodiscard]] T max(T value) const {
+    max_in_place(std::span(&value, 1));
+    return value;
+  }
+
+  /// The sum over the ranks before this one.
+  [[nodiscard]] double sum_before(double value) const;
+
+  [[nodiscard]] Bytes broadcast(Bytes bytes, int root = 0) const;
+
+  /// Hands every rank's bytes to `receive` on the root, in rank order. They come in batches of
+  /// about `batch_bytes`, so that no count overflows an int and the root's buffer stays small.
+  void gather(const Bytes& bytes, int root,
+              const std::function<void(std::span<const char>)>& receive,
+              std::int64_t batch_bytes = 1 << 26) const;
+
+  /// Gives each rank its own of rank 0's `parts`.
+  [[nodiscard]] Bytes scatter(const std::vector<Bytes>& parts) const;
+
+  void send(std::span<const char> bytes, int to) const;
+  void receive(std::span<char> bytes, int from) const;
+
+  /// Sends without waiting, even to a frozen rank. The bytes are kept as long as this object.
+  void post(Bytes bytes, int to);
+  /// A posted message, if one has come.
+  [[nodiscard]] std::optional<Message> poll() const;
+
+ private:
+  struct Handle;
+  Communicator(std::shared_ptr<Handle> handle, std::shared_ptr<std::atomic<bool>> waiting);
+
+  std::shared_ptr<Handle> handle_;
+  std::shared_ptr<std::atomic<bool>> waiting_;
+  int rank_ = 0;
+  int size_ = 1;
+};
+
+}  // namespace gpumuster

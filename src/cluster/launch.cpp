@@ -1,0 +1,45 @@
+#include "src/cluster/launch.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+
+#include "src/base/errors.hpp"
+#include "src/base/variables.hpp"
+
+namespace gpumuster {
+namespace {
+
+bool started_apart(int world_size) {
+  // Under mpirun, Slurm's variables describe the step of mpirun's own daemons.
+  return world_size == 1 && !variable("OMPI_COMM_WORLD_SIZE") &&
+         variable("SLURM_STEP_NUM_TASKS").value_or("1") != "1";
+}
+
+}  // namespace
+
+bool has_launcher() {
+  return variable("PMIX_RANK") || variable("PMI_RANK") || variable("OMPI_COMM_WORLD_SIZE");
+}
+
+void check_launch(int world_size) {
+  if (started_apart(world_size)) {
+    refuse(
+        "srun started {} tasks, but each is rank 0 of 1; start them with `srun --mpi=pmix`, or "
+        "with mpirun",
+        variable("SLURM_STEP_NUM_TASKS").value_or(""));
+  }
+}
+
+bool is_stray_copy(int world_size) {
+  return started_apart(world_size) && variable("SLURM_PROCID").value_or("0") != "0";
+}
+
+Host Host::own() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  check_errno(gethostname(name.data(), name.size()), "gethostname");
+  return {name.data(), variable("SLURMD_NODENAME").value_or("")};
+}
+
+}  // namespace gpumuster

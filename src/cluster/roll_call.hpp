@@ -1,0 +1,49 @@
+// Tells the ranks that hang from those that wait for them.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "src/base/status.hpp"
+#include "src/base/wire.hpp"
+
+namespace gpumuster {
+
+/// A rank's answer to the roll call.
+struct Presence {
+  std::string phase;
+  bool waiting = false;
+  /// The number of the last gather that it has results for, and those results.
+  int gather = 0;
+  Bytes results;
+
+  static void fields(auto&& visit) {
+    visit("phase", &Presence::phase);
+    visit("waiting", &Presence::waiting);
+    visit("gather", &Presence::gather);
+    visit("results", &Presence::results);
+  }
+};
+
+struct RollCall {
+  /// The signal that stopped the job, or 0 if the deadline did.
+  int signal = 0;
+  double deadline = 0;
+  int ranks = 0;
+  /// The caller's own.
+  std::string phase;
+  std::map<int, Presence> answers;
+};
+
+struct Culprit {
+  int rank;
+  Outcome outcome;
+  std::string phase;
+};
+
+/// A silent rank is lost. At the deadline, one that is not waiting for others has timed out.
+/// A signal ends ranks at different moments, so then silence counts only while it is rare.
+std::vector<Culprit> culprits_of(const RollCall& roll);
+
+}  // namespace gpumuster

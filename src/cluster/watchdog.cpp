@@ -1,0 +1,172 @@
+#include "src/cluster/watchdog.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <cstdint>
+#include <utility>
+
+#include "src/base/clock.hpp"
+#include "src/cluster/cluster_error.hpp"
+#include "src/cluster/mpi_session.hpp"
+
+namespace gpumuster {
+namespace {
+
+/// How long the roll is open before a deadline, and after a signal.
+constexpr double longest_grace = 10;
+constexpr double grace_after_signal = 2;
+/// How long a rank waits for a keeper to end the job, before it does so itself.
+constexpr double patience = 60;
+
+sigset_t stop_signals() {
+  sigset_t signals{};
+  check_errno(sigemptyset(&signals), "sigemptyset");
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU}) {
+    // As under nohup. A blocked signal would be delivered even though it is ignored.
+    struct sigaction action{};
+    check_errno(sigaction(signal, nullptr, &action), "sigaction");
+    if (signal != SIGHUP || action.sa_handler != SIG_IGN) {
+      check_errno(sigaddset(&signals, signal), "sigaddset");
+    }
+  }
+  return signals;
+}
+
+}  // namespace
+
+void block_stop_signals() {
+  sigset_t signals = stop_signals();
+  // A file-size limit or a closed pipe then fails the write, and not the process.
+  check_errno(sigaddset(&signals, SIGXFSZ), "sigaddset");
+  check_errno(sigaddset(&signals, SIGPIPE), "sigaddset");
+  check_error_number(pthread_sigmask(SIG_BLOCK, &signals, nullptr), "pthread_sigmask");
+}
+
+struct Watchdog::Note {
+  enum class Kind : std::uint8_t { question, answer, signal };
+  Kind kind = Kind::question;
+  /// The asker's phase number, which the answer repeats; or the signal.
+  int number = 0;
+  Presence presence;
+
+  static void fields(auto&& visit) {
+    visit("kind", &Note::kind);
+    visit("number", &Note::number);
+    visit("presence", &Note::presence);
+  }
+};
+
+Watchdog::Watchdog(const Communicator& world, double deadline, Actions actions)
+    : world_(world),
+      line_(Communicator::world()),
+      deadline_(deadline),
+      actions_(std::move(actions)),
+      presence_{.phase = "starting"},
+      phase_limit_(deadline),
+      time_left_(deadline),
+      thread_([this](const std::stop_token& stop) {
+        try {
+          watch(stop);
+        } catch (const ClusterError& error) {
+          fmt::print(stderr, "gpumuster: {}\n", error.message);
+          abort_job(static_cast<int>(Exit::cut_short));
+        }
+      }) {}
+
+void Watchdog::begin(const std::string& phase, double extra_seconds) {
+  const std::scoped_lock lock(mutex_);
+  presence_.phase = phase;
+  phase_limit_ = deadline_ + extra_seconds;
+  ++phase_number_;
+}
+
+void Watchdog::hold(int gather, Bytes results) {
+  const std::scoped_lock lock(mutex_);
+  presence_.gather = gather;
+  presence_.results = std::move(results);
+}
+
+Presence Watchdog::presence() const {
+  const std::scoped_lock lock(mutex_);
+  Presence presence = presence_;
+  presence.waiting = world_.is_waiting();
+  return presence;
+}
+
+void Watchdog::watch(const std::stop_token& stop) {
+  const sigset_t signals = stop_signals();
+  constexpr timespec pause{.tv_nsec = 50'000'000};
+  for (double last = now(); !stop.stop_requested();) {
+    if (const int signal = sigtimedwait(&signals, nullptr, &pause); signal > 0 && signal_ == 0) {
+      signal_ = signal;
+      for (const int keeper : {0, line_.size() - 1}) {
+        line_.post(pack(Note{Note::Kind::signal, signal}), keeper);
+      }
+    }
+    // Time in which the whole job was suspended does not count.
+    const double tick = std::min(now() - last, 0.5);
+    last = now();
+    if (const std::scoped_lock lock(mutex_); watched_phase_ != phase_number_ && signal_ == 0) {
+      watched_phase_ = phase_number_;
+      time_left_ = phase_limit_ + tick;
+      roll_.reset();
+    }
+    time_left_ -= tick;
+    read_notes();
+    if (is_keeper() && !stop.stop_requested()) {
+      keep_roll();
+    }
+    if (time_left_ < -patience) {
+      fmt::print(stderr, "gpumuster: neither the first rank nor the last answers\n");
+      abort_job(static_cast<int>(Exit::finding));
+    }
+  }
+}
+
+void Watchdog::read_notes() {
+  while (const auto message = line_.poll()) {
+    auto note = unpack<Note>(message->bytes);
+    if (note.kind == Note::Kind::question) {
+      line_.post(pack(Note{Note::Kind::answer, note.number, presence()}), message->source);
+    } else if (note.kind == Note::Kind::signal) {
+      signal_ = note.number;
+    } else if (roll_ && note.number == watched_phase_) {
+      roll_->answers[message->source] = std::move(note.presence);
+    }
+  }
+}
+
+void Watchdog::ask(int rank) { line_.post(pack(Note{Note::Kind::question, watched_phase_}), rank); }
+
+void Watchdog::keep_roll() {
+  const bool newly_signalled = signal_ != 0 && (!roll_ || roll_->signal == 0);
+  if (newly_signalled && line_.rank() == 0) {
+    actions_.save_now();
+  }
+  if (newly_signalled || (!roll_ && time_left_ < std::min(deadline_ / 4, longest_grace))) {
+    roll_ = RollCall{
+        .signal = signal_, .deadline = deadline_, .ranks = line_.size(), .phase = presence().phase};
+    time_left_ = newly_signalled ? grace_after_signal : time_left_;
+    for (int rank = 0; rank < line_.size(); ++rank) {
+      ask(rank);
+    }
+    return;
+  }
+  if (!roll_) {
+    return;
+  }
+  if (time_left_ > 0 && (signal_ == 0 || std::ssize(roll_->answers) < line_.size())) {
+    // A rank that is merely late may still finish, and must not be named then.
+    for (const auto& [rank, answer] : roll_->answers) {
+      if (signal_ == 0 && !answer.waiting) {
+        ask(rank);
+      }
+    }
+    return;
+  }
+  if (line_.rank() == 0 || !roll_->answers.contains(0)) {
+    abort_job(static_cast<int>(actions_.conclude(*roll_)));
+  }
+}
+
+}  // namespace gpumuster

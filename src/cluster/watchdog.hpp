@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "src/base/errors.hpp"
+#include "src/cluster/communicator.hpp"
+#include "src/cluster/roll_call.hpp"
+
+namespace gpumuster {
+
+/// Call before any thread starts, so that only the watchdog takes the signals that stop a job.
+void block_stop_signals();
+
+/// A thread on every rank that ends the job when a phase outlasts the deadline or a signal comes.
+/// It never touches the GPU, so it runs whatever its rank is stuck in.
+///
+/// Two ranks are keepers, which hold all results: the first, and the last as its deputy. They call
+/// the roll. The deputy acts only if the first is silent.
+class Watchdog {
+ public:
+  /// These run on the watchdog's thread, on a keeper.
+  struct Actions {
+    /// A signal has come, and a kill may follow within a second.
+    std::function<void()> save_now;
+    /// The job ends, with the status that this returns.
+    std::function<Exit(const RollCall&)> conclude;
+  };
+
+  Watchdog(const Communicator& world, double deadline, Actions actions);
+
+  /// Starts the clock again, with `extra_seconds` for work that is meant to be long.
+  void begin(const std::string& phase, double extra_seconds = 0);
+
+  /// Results that the keepers may lack, for the answer to a roll call.
+  void hold(int gather, Bytes results);
+
+ private:
+  struct Note;
+
+  void watch(const std::stop_token& stop);
+  void read_notes();
+  void keep_roll();
+  void ask(int rank);
+  [[nodiscard]] Presence presence() const;
+  [[nodiscard]] bool is_keeper() const {
+    return line_.rank() == 0 || line_.rank() == line_.size() - 1;
+  }
+
+  const Communicator& world_;
+  Communicator line_;
+  double deadline_;
+  Actions actions_;
+
+  mutable std::mutex mutex_;
+  Presence presence_;
+  int phase_number_ = 0;
+  double phase_limit_;
+
+  // The watchdog's thread alone uses these.
+  int watched_phase_ = 0;
+  double time_left_;
+  int signal_ = 0;
+  std::optional<RollCall> roll_;
+
+  std::jthread thread_;
+};
+
+}  // namespace gpumuster

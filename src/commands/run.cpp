@@ -1,0 +1,152 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "build.hpp"
+#include "src/benchmarks/plan.hpp"
+#include "src/cluster/agreement.hpp"
+#include "src/cluster/mpi_session.hpp"
+#include "src/commands/commands.hpp"
+#include "src/device/diagnosis.hpp"
+#include "src/job/bench.hpp"
+#include "src/job/progress.hpp"
+#include "src/job/provenance.hpp"
+#include "src/results/suspects.hpp"
+
+namespace gpumuster {
+namespace {
+
+void check_options(const RunOptions& options, const Environment& environment) {
+  if (options.bind.device == Where::gpu) {
+    environment.check_can_use_gpus();
+  } else if (!build::has_kokkos || build::kokkos_on_gpu) {
+    refuse(
+        "--device cpu needs a build with Kokkos for the host; rebuild with such a Kokkos, as "
+        "Debian's libtrilinos-kokkos-dev");
+  } else if (options.bind.rules.expect_gpus > 0 || options.selection.gpu_aware_mpi) {
+    refuse(
+        "--expect-gpus and --gpu-aware-mpi are for --device gpu; leave them out with --device cpu");
+  }
+  check_selection(environment.benchmarks, options.selection);
+  if (options.selection.gpu_aware_mpi && !mpi_takes_gpu_pointers()) {
+    refuse(
+        "--gpu-aware-mpi: this MPI library says that it takes no GPU memory; load a CUDA-aware "
+        "one, or leave the flag out");
+  }
+}
+
+OutputFile claim_output(const OutputOptions& options, const Communicator& world) {
+  std::string path;
+  agree_on(world, [&] {
+    if (world.rank() == 0) {
+      path = options.path ? *options.path : default_output_path();
+      OutputFile(path, options.force).check_usable();
+    }
+  });
+  // The deputy writes only in place of rank 0, and so over its file.
+  return {from_first_rank(world, path), options.force || world.rank() != 0};
+}
+
+/// Tries each GPU in a child process, and learns what memory the plan can count on.
+Request request_for(const Selection& selection, Job& job, Seat& seat) {
+  const Communicator& world = job.world();
+  ModelMemory own{seat.row.gpu_model, 0};
+  const std::string phase = "trying the GPU";
+  job.begin(phase);
+  if (seat.gpu) {
+    const Outcome outcome =
+        attempt([&] { own.bytes = usable_share(seat.prober->try_gpu(*seat.gpu), seat.sharers); });
+    if (!outcome.ok()) {
+      seat.give_up(outcome, phase);
+    }
+  }
+  job.introduce(seat.row);
+
+  // The best of each model: a GPU whose memory is taken is a finding, and no reason to shrink all.
+  std::map<std::string, double> best;
+  for (const auto& [model, bytes] : gather_values(world, own)) {
+    if (bytes > 0) {
+      best[model] = std::max(best[model], bytes);
+    }
+  }
+  Request request{selection, seat.layout};
+  for (const auto& [model, bytes] : best) {
+    request.models.push_back({model, bytes});
+  }
+  request.models = from_first_rank(world, request.models);
+  const int neighbours = seat.layout.ranks_on[seat.layout.node_of[world.rank()]];
+  request.host_bytes = -world.max(-0.8 * available_host_memory() / neighbours);
+  request.rank = world.rank();
+  request.own_model = own.model;
+  return request;
+}
+
+/// Measures again, on the whole node, each case in which a rank stood out.
+void retest_suspects(const std::vector<Case>& plan, const std::vector<int>& first_rows, Job& job,
+                     const Seat& seat, Bench& bench) {
+  job.begin("looking for suspects");
+  std::vector<std::vector<int>> nodes_by_case(plan.size());
+  job.edit([&](const Record& record) {
+    for (const Suspect& suspect : find_suspects(record, 1)) {
+      const auto index =
+          std::ranges::upper_bound(first_rows, suspect.case_row) - first_rows.begin() - 1;
+      nodes_by_case[index].push_back(seat.layout.node_of[suspect.rank]);
+    }
+  });
+  nodes_by_case = from_first_rank(job.world(), nodes_by_case);
+  for (std::size_t index = 0; index < plan.size(); ++index) {
+    if (nodes_by_case[index].empty()) {
+      continue;
+    }
+    Case again = plan[index];
+    // They come last, and would be of another team this time.
+    std::erase_if(again.metrics, [](const Metric& metric) { return metric.role == Role::team; });
+    again.takes_part &=
+        std::ranges::count(nodes_by_case[index], seat.layout.node_of[seat.row.rank]) > 0;
+    if (seat.row.rank == 0) {
+      fmt::print(stderr, "measuring {} again where it stood out\n", title_of(again.row));
+    }
+    bench.run(again, first_rows[index], 2);
+  }
+}
+
+}  // namespace
+
+Exit execute(const RunOptions& options, const Invocation& invocation, const Communicator& world) {
+  const Environment& environment = invocation.environment;
+  agree_on(world, [&] { check_options(options, environment); });
+  Job job(world, options.bind.deadline, claim_output(options.output, world));
+  job.edit([&](Record& record) { record.provenance = provenance_of(invocation.arguments); });
+
+  Seat seat = take_seat(job, options.bind, environment);
+  const std::vector<Case> plan =
+      make_plan(environment.benchmarks, request_for(options.selection, job, seat));
+  std::vector<CaseRow> rows;
+  std::vector<int> first_rows;
+  for (const Case& planned : plan) {
+    first_rows.push_back(static_cast<int>(rows.size()));
+    std::ranges::copy(planned.rows(), std::back_inserter(rows));
+  }
+  job.edit([&](Record& record) { record.cases = rows; });
+  job.save();
+
+  Bench bench(job, seat, environment, options.selection.suite, options.bind.deadline);
+  Progress progress(world.rank() == 0, plan.size());
+  const auto run_cases = [&](bool in_children) {
+    for (std::size_t index = 0; index < plan.size(); ++index) {
+      if (plan[index].probes.empty() != in_children) {
+        progress.step(plan[index].row.benchmark, title_of(plan[index].row));
+        bench.run(plan[index], first_rows[index], 1);
+      }
+    }
+  };
+  run_cases(true);
+  bench.open_gpu();
+  run_cases(false);
+  progress.clear();
+  retest_suspects(plan, first_rows, job, seat, bench);
+  bench.close_gpu();
+  return job.conclude();
+}
+
+}  // namespace gpumuster

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+#include "src/base/status.hpp"
+
+namespace gpumuster {
+
+/// A GPU as one process sees it, without a context on it.
+struct Gpu {
+  int ordinal = 0;
+  std::string uuid;
+  std::string model;
+  std::string pci_address;
+  int capability = 0;  ///< 90 for 9.0.
+  double memory_bytes = missing;
+  double l2_bytes = missing;
+  double peak_bandwidth = missing;  ///< Bytes a second at the memory's pins.
+  std::string compute_mode;
+  std::string module_loading;
+
+  static void fields(auto&& visit) {
+    visit("ordinal", &Gpu::ordinal);
+    visit("uuid", &Gpu::uuid);
+    visit("model", &Gpu::model);
+    visit("pci_address", &Gpu::pci_address);
+    visit("capability", &Gpu::capability);
+    visit("memory_bytes", &Gpu::memory_bytes);
+    visit("l2_bytes", &Gpu::l2_bytes);
+    visit("peak_bandwidth", &Gpu::peak_bandwidth);
+    visit("compute_mode", &Gpu::compute_mode);
+    visit("module_loading", &Gpu::module_loading);
+  }
+};
+
+}  // namespace gpumuster

@@ -1,0 +1,21 @@
+#include "src/device/monitor.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "src/base/sleep.hpp"
+
+namespace gpumuster {
+
+Monitor::Monitor(std::vector<EvidenceRow>& rows, std::function<EvidenceRow()> read)
+    : thread_([&rows, read = std::move(read)](const std::stop_token& stop) {
+        sleep_unless_stopped(stop, 0.05);
+        rows.push_back(read());
+        // The pause grows, so that a soak of hours does not fill the file.
+        for (double pause = 0.25; sleep_unless_stopped(stop, pause);
+             pause = std::min(1.03 * pause, 5.0)) {
+          rows.push_back(read());
+        }
+      }) {}
+
+}  // namespace gpumuster

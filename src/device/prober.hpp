@@ -1,0 +1,54 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "src/device/gpu.hpp"
+#include "src/probe/report.hpp"
+
+namespace gpumuster {
+
+struct Survey {
+  Outcome outcome;
+  /// The failure is what a machine with no GPU or no driver gives.
+  bool finds_nothing = false;
+  std::vector<Gpu> gpus;
+
+  static void fields(auto&& visit) {
+    visit("outcome", &Survey::outcome);
+    visit("finds_nothing", &Survey::finds_nothing);
+    visit("gpus", &Survey::gpus);
+  }
+};
+
+/// Asks `gpumuster-probe`, a fresh process each time.
+class Prober {
+ public:
+  Prober(std::filesystem::path program, double limit_seconds);
+
+  /// The GPUs that this process would see. No context is made.
+  [[nodiscard]] Survey survey() const;
+
+  /// Runs a kernel on the GPU, and gives its free bytes. Throws a `Fault` if that fails.
+  [[nodiscard]] double try_gpu(const Gpu& gpu) const;
+
+  /// The task's figures, and the child's life as timed from here: `process_start`, `exit`, and
+  /// `process` for the whole. With a GPU, the child sees that one alone. Throws a `Fault`.
+  [[nodiscard]] std::vector<Figure> time(const std::string& task, const Gpu* only) const;
+
+ private:
+  [[nodiscard]] ProbeReport ask(const std::string& task, const Gpu* only) const;
+
+  std::filesystem::path program_;
+  double limit_seconds_;
+};
+
+/// The entry for a child's environment that hides every GPU but this one.
+std::string only_visible(const Gpu& gpu, const std::optional<std::string>& visible_devices);
+
+/// Throws a `UsageError` if CUDA_VISIBLE_DEVICES shows that the job asked for no GPU.
+void check_job_has_gpus();
+
+}  // namespace gpumuster

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "src/benchmarks/benchmark.hpp"
+#include "src/device/device.hpp"
+#include "src/device/gpu.hpp"
+
+namespace gpumuster {
+
+/// The program's ways to the hardware. Tests build a program of their own, with fakes here.
+struct Environment {
+  std::vector<Benchmark> benchmarks;
+  /// Empty in a build without CUDA.
+  std::function<std::unique_ptr<Device>(const Gpu&)> open_gpu;
+  std::filesystem::path probe;
+  std::string nvml_library = "libnvidia-ml.so.1";
+  std::filesystem::path pci_devices = "/sys/bus/pci/devices";
+
+  static Environment real();
+
+  /// Throws a `UsageError` if this build or this job cannot use a GPU.
+  void check_can_use_gpus() const;
+};
+
+}  // namespace gpumuster

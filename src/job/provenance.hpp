@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "src/results/record.hpp"
+
+namespace gpumuster {
+
+/// The libraries that this build holds, with their versions.
+Provenance library_versions();
+
+/// Those, and how, when and where the program was started.
+Provenance provenance_of(const std::vector<std::string>& arguments);
+
+/// The words as a shell would need them.
+std::string shell_quoted(const std::vector<std::string>& words);
+
+}  // namespace gpumuster

@@ -1,0 +1,145 @@
+// gpumuster-probe makes a process's first CUDA calls, so that a rank can time them and need not
+// hang in them. It links neither MPI nor cuBLAS, whose loading would hide in its figures.
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <array>
+#include <span>
+#include <string_view>
+
+#include "kernels/cuda/handles.hpp"
+#include "kernels/cuda/instruments.hpp"
+#include "src/base/clock.hpp"
+#include "src/base/errors.hpp"
+#include "src/device/child_process.hpp"
+#include "src/probe/report.hpp"
+
+namespace gpumuster {
+namespace {
+
+using cuda::check;
+
+int start_driver() {
+  int count = 0;
+  check(cudaGetDeviceCount(&count), "cudaGetDeviceCount");
+  return count;
+}
+
+void create_context() {
+  check(cudaSetDevice(0), "cudaSetDevice");
+  check(cudaFree(nullptr), "cudaFree");
+}
+
+std::string module_loading() {
+  const std::unique_ptr<void, cuda::Releaser<dlclose>> driver(dlopen("libcuda.so.1", RTLD_NOW));
+  const auto query = reinterpret_cast<decltype(&cuModuleGetLoadingMode)>(
+      dlsym(driver.get(), "cuModuleGetLoadingMode"));
+  CUmoduleLoadingMode mode{};
+  if (query == nullptr || query(&mode) != CUDA_SUCCESS) {
+    return "";
+  }
+  return mode == CU_MODULE_LAZY_LOADING ? "lazy" : "eager";
+}
+
+Gpu describe(int ordinal) {
+  const auto attribute = [ordinal](cudaDeviceAttr which) {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, which, ordinal), "cudaDeviceGetAttribute");
+    return value;
+  };
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, ordinal), "cudaGetDeviceProperties");
+  const std::string model = properties.name;
+  const auto digits = [&](std::size_t first, std::size_t count) {
+    const std::span bytes(reinterpret_cast<const unsigned char*>(properties.uuid.bytes) + first,
+                          count);
+    return fmt::format("{:02x}", fmt::join(bytes, ""));
+  };
+  // The clock is in kHz, and the pins move data on both of its edges.
+  const double peak =
+      2e3 * attribute(cudaDevAttrMemoryClockRate) * attribute(cudaDevAttrGlobalMemoryBusWidth) / 8;
+  constexpr std::array modes{"default", "exclusive-thread", "prohibited", "exclusive-process"};
+  return {.ordinal = ordinal,
+          .uuid = fmt::format(
+              "{}-{}-{}-{}-{}-{}", model.find(" MIG ") == std::string::npos ? "GPU" : "MIG",
+              digits(0, 4), digits(4, 2), digits(6, 2), digits(8, 2), digits(10, 6)),
+          .model = model,
+          .pci_address = fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID,
+                                     properties.pciBusID, properties.pciDeviceID),
+          .capability = 10 * properties.major + properties.minor,
+          .memory_bytes = static_cast<double>(properties.totalGlobalMem),
+          .l2_bytes = static_cast<double>(properties.l2CacheSize),
+          .peak_bandwidth = peak > 0 ? peak : missing,
+          .compute_mode = modes.at(attribute(cudaDevAttrComputeMode)),
+          .module_loading = module_loading()};
+}
+
+void launch_and_wait() {
+  cuda::enqueue_empty(nullptr);
+  cuda::synchronize(nullptr);
+}
+
+void try_gpu(ProbeReport& report) {
+  create_context();
+  launch_and_wait();
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
+  report.gpus.push_back(describe(0));
+  report.figures.push_back({"free_bytes", static_cast<double>(free)});
+}
+
+void time_startup(ProbeReport& report) {
+  const auto phase = [&](const char* name, auto work) {
+    report.figures.push_back({name, seconds_of(work)});
+  };
+  phase("driver", start_driver);
+  phase("context", create_context);
+  phase("module_load", cuda::load_instruments);
+  cuda::DeviceMemory<char> memory;
+  phase("first_allocation", [&] { memory = cuda::allocate<char>(1 << 20); });
+  phase("first_launch", launch_and_wait);
+  phase("reset", [&] {
+    memory.reset();
+    check(cudaDeviceReset(), "cudaDeviceReset");
+  });
+  phase("context_again", create_context);
+}
+
+ProbeReport answer(std::string_view task) {
+  ProbeReport report{.entered = now()};
+  try {
+    become_child();
+    if (task == "survey") {
+      for (int ordinal = 0, count = start_driver(); ordinal < count; ++ordinal) {
+        report.gpus.push_back(describe(ordinal));
+      }
+    } else if (task == "try") {
+      try_gpu(report);
+    } else if (task == "startup") {
+      time_startup(report);
+    } else if (task == "driver") {
+      report.figures.push_back({"driver_all_visible", seconds_of(start_driver)});
+    } else {
+      refuse("only gpumuster itself starts this");
+    }
+  } catch (const cuda::Error& error) {
+    report.cuda_error = error.code();
+    report.error = error.what();
+  }
+  report.left = now();
+  return report;
+}
+
+}  // namespace
+}  // namespace gpumuster
+
+int main(int count, char** arguments) try {
+  gpumuster::answer_parent(gpumuster::pack(gpumuster::answer(count == 2 ? arguments[1] : "")));
+  return 0;
+} catch (const std::exception& error) {
+  static_cast<void>(std::fprintf(stderr, "gpumuster-probe: %s\n", error.what()));
+  return static_cast<int>(gpumuster::Exit::usage);
+}

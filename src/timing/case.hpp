@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "src/device/device.hpp"
+#include "src/results/rows.hpp"
+#include "src/timing/stopping.hpp"
+#include "src/timing/workload.hpp"
+
+namespace gpumuster {
+
+/// What the harness can time. docs/benchmarks.md draws them.
+enum class Interval : std::uint8_t {
+  // A rank alone, with no communication.
+  device,    ///< The device's own clock around the work.
+  enqueue,   ///< Until `enqueue` returns.
+  total,     ///< Until `finish` returns.
+  overhead,  ///< `total`, less the case's `busy_seconds`.
+  cpu,       ///< The thread's CPU time over `total`.
+  // In a team, which starts each sample together.
+  local,    ///< As `total`.
+  wait,     ///< From there until the slowest rank has finished.
+  combine,  ///< The call of that name.
+  apply,    ///< Likewise.
+  whole,    ///< All four.
+  // In a child process.
+  probe,  ///< The figure with the metric's name.
+};
+
+constexpr bool needs_team(Interval interval) {
+  return interval >= Interval::local && interval <= Interval::whole;
+}
+
+struct Metric {
+  std::string name;
+  Interval interval;
+  Role role;
+  /// Whether the case's bytes and operations pass in this time.
+  bool has_rate = false;
+  /// Whether the printed table shows it.
+  bool headline = false;
+};
+
+struct ProbeTask {
+  std::string name;
+  bool sees_all_gpus = false;
+};
+
+/// One configuration of a benchmark. Every rank lists the same cases in the same order.
+struct Case {
+  /// The plan fills in `benchmark`, and each metric the rest of its own row.
+  CaseRow row;
+  std::vector<Metric> metrics;
+  /// Either this, or `probes`.
+  std::function<std::unique_ptr<Workload>(Device&)> make;
+  std::vector<ProbeTask> probes;
+
+  Traffic traffic = Traffic::none;
+  /// What it allocates where it runs.
+  double memory_bytes = 0;
+  /// How often one sample repeats the work. Times are for one repeat.
+  int repeats = 1;
+  double busy_seconds = 0;
+  /// In place of the suite's. Its seconds are added to the deadline.
+  std::optional<StoppingRule> stopping;
+  /// Whether a node's ranks run it one after another.
+  bool in_turns = false;
+  /// If there is one, the case's rows are `skipped`.
+  std::string skip_reason;
+
+  // These may differ from rank to rank.
+  bool takes_part = true;
+  int team = 0;
+  int partner = -1;
+
+  [[nodiscard]] std::vector<CaseRow> rows() const;
+  [[nodiscard]] bool has_team() const;
+  [[nodiscard]] bool has(Interval interval) const;
+};
+
+/// `device`, `enqueue` and `total`.
+std::vector<Metric> kernel_metrics();
+
+/// Those, and `local`, `wait` and `allreduce`.
+std::vector<Metric> distributed_metrics();
+
+}  // namespace gpumuster

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include "src/base/status.hpp"
+
+namespace gpumuster {
+
+/// Whether a GPU's memory can move `bytes` in `seconds`. An unknown pin bandwidth allows any rate.
+inline Outcome check_rate(double bytes, double seconds, double pin_bandwidth) {
+  if (bytes > pin_bandwidth * seconds) {
+    return {
+        Status::implausible,
+        fmt::format(
+            "{:.0f} GB/s is above the pin bandwidth of {:.0f} GB/s, so the measurement is broken",
+            bytes / seconds / 1e9, pin_bandwidth / 1e9)};
+  }
+  return {};
+}
+
+}  // namespace gpumuster
