@@ -14,8 +14,12 @@ if(GPUMUSTER_HAS_CUDA)
     cuda/cub.cu
     cuda/cublas.cpp
     cuda/exact_reduce.cu
+    cuda/matrix_product.cu
+    cuda/memory_test.cu
     cuda/reduce.cu
+    cuda/rotation.cu
     cuda/scan.cu
+    cuda/spheres.cu
     cuda/vector.cu)
   target_link_libraries(cuda_kernels PUBLIC host_kernels cuda_instruments PRIVATE CUDA::cublas)
 endif()

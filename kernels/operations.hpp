@@ -45,6 +45,8 @@ class Vector : public Interface {
   virtual void add_to_all(double amount) = 0;
   /// How many elements differ from the slice in any bit.
   [[nodiscard]] virtual Index count_changed(Slice slice) const = 0;
+  /// How many elements are not `scale` times the slice's, plus `shift`.
+  [[nodiscard]] virtual Index count_unlike(Slice slice, double scale, double shift) const = 0;
   /// How many elements are not the one before (or `start`) plus the slice's, within `tolerance`.
   [[nodiscard]] virtual Index count_wrong_steps(Slice slice, double start,
                                                 double tolerance) const = 0;

@@ -43,6 +43,17 @@ struct Changed {
 };
 
 template <class T>
+struct Unlike {
+  const T* data;
+  Slice slice;
+  double scale;
+  double shift;
+  GPUMUSTER_PORTABLE std::uint64_t operator()(Index i) const {
+    return data[i] == scale * slice.input.at<T>(slice.first + i) + shift ? 0 : 1;
+  }
+};
+
+template <class T>
 struct WrongStep {
   const T* data;
   Slice slice;
@@ -86,6 +97,10 @@ class VectorOn final : public Vector<T> {
   }
   [[nodiscard]] Index count_changed(Slice slice) const override {
     return static_cast<Index>(executor_.sum(length_, elementwise::Changed<T>{data(), slice}));
+  }
+  [[nodiscard]] Index count_unlike(Slice slice, double scale, double shift) const override {
+    return static_cast<Index>(
+        executor_.sum(length_, elementwise::Unlike<T>{data(), slice, scale, shift}));
   }
   [[nodiscard]] Index count_wrong_steps(Slice slice, double start,
                                         double tolerance) const override {

@@ -9,6 +9,8 @@ target_link_libraries(base PUBLIC fmt::fmt)
 
 add_library(core STATIC
   ${commit_source}
+  audit/account.cpp
+  audit/lessons.cpp
   cli/count.cpp
   cli/parse.cpp
   cluster/binding.cpp
@@ -19,7 +21,9 @@ add_library(core STATIC
   cluster/placement.cpp
   cluster/roll_call.cpp
   cluster/watchdog.cpp
+  commands/audit.cpp
   commands/bind.cpp
+  commands/check.cpp
   commands/list.cpp
   commands/program.cpp
   commands/reduce.cpp
@@ -33,6 +37,8 @@ add_library(core STATIC
   hdf5/handle.cpp
   hdf5/numbers.cpp
   hdf5/writer.cpp
+  health/examine.cpp
+  health/judgement.cpp
   job/bench.cpp
   job/environment.cpp
   job/job.cpp
@@ -68,12 +74,13 @@ if(GPUMUSTER_HAS_KOKKOS)
 endif()
 
 if(GPUMUSTER_HAS_CUDA)
-  target_sources(core PRIVATE device/cuda_device.cpp)
+  target_sources(core PRIVATE device/cuda_device.cpp device/staging.cpp)
   target_link_libraries(core PUBLIC cuda_kernels)
 
   add_executable(gpumuster-probe probe/main.cpp)
   target_link_libraries(gpumuster-probe PRIVATE base cuda_instruments ${CMAKE_DL_LIBS})
-  list(APPEND programs gpumuster-probe)
+  add_subdirectory(audit/mistakes)
+  list(APPEND programs gpumuster-probe gpumuster-mistakes)
 endif()
 
 # Libraries from a cluster's modules are found again without the modules loaded.

@@ -1,10 +1,8 @@
 // cuBLAS in device pointer mode, in which a call does not wait and so can be timed with events.
-#include <cublas_v2.h>
-
 #include <limits>
-#include <stdexcept>
 #include <string>
 
+#include "kernels/cuda/blas.hpp"
 #include "kernels/cuda/copied_result.hpp"
 #include "kernels/cuda/handles.hpp"
 #include "kernels/cuda/kernels.hpp"
@@ -12,22 +10,12 @@
 namespace gpumuster::cuda {
 namespace {
 
-void check_blas(cublasStatus_t status, const char* call) {
-  if (status != CUBLAS_STATUS_SUCCESS) {
-    throw std::runtime_error(std::string(call) + ": " + cublasGetStatusName(status) + " (" +
-                             cublasGetStatusString(status) + ")");
-  }
-}
-
 template <class T, auto Dot, auto LongDot>
 class CublasDot final : public Reduction<T> {
  public:
-  explicit CublasDot(cudaStream_t stream) : stream_(stream) {
-    cublasHandle_t handle = nullptr;
-    check_blas(cublasCreate(&handle), "cublasCreate");
-    handle_.reset(handle);
-    check_blas(cublasSetStream(handle, stream), "cublasSetStream");
-    check_blas(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE), "cublasSetPointerMode");
+  explicit CublasDot(cudaStream_t stream) : stream_(stream), handle_(make_blas(stream)) {
+    check_blas(cublasSetPointerMode(handle_.get(), CUBLAS_POINTER_MODE_DEVICE),
+               "cublasSetPointerMode");
   }
 
   void enqueue(const T* x, const T* y, Index length) override {
@@ -42,7 +30,7 @@ class CublasDot final : public Reduction<T> {
 
  private:
   cudaStream_t stream_;
-  std::unique_ptr<cublasContext, Releaser<cublasDestroy>> handle_;
+  Blas handle_;
   CopiedResult<T> result_;
 };
 

@@ -66,6 +66,14 @@ inline void synchronize(cudaStream_t stream) {
   check(cudaStreamSynchronize(stream), "cudaStreamSynchronize");
 }
 
+inline bool has_finished(cudaStream_t stream) {
+  const cudaError_t state = cudaStreamQuery(stream);
+  if (state != cudaErrorNotReady) {
+    check(state, "cudaStreamQuery");
+  }
+  return state == cudaSuccess;
+}
+
 /// Copies in stream order, in either direction, and waits for the copy.
 template <class T>
 void copy(T* to, const T* from, std::size_t count, cudaStream_t stream) {
@@ -79,6 +87,13 @@ inline int device_attribute(cudaDeviceAttr attribute) {
   check(cudaGetDevice(&device), "cudaGetDevice");
   check(cudaDeviceGetAttribute(&value, attribute, device), "cudaDeviceGetAttribute");
   return value;
+}
+
+inline std::size_t free_bytes() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
+  return free;
 }
 
 /// A block for every `each` elements, but at least one and at most `most`.

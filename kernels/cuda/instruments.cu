@@ -41,6 +41,8 @@ __global__ void spin(std::int64_t duration) {
 
 __global__ void empty() {}
 
+__global__ void count_launch(unsigned* counter) { ++*counter; }
+
 }  // namespace
 
 void enqueue_gate(StreamHandle stream, volatile GateFlags* flags, std::int64_t limit_nanoseconds) {
@@ -64,6 +66,11 @@ void enqueue_spin(StreamHandle stream, std::int64_t nanoseconds) {
 void enqueue_empty(StreamHandle stream) {
   empty<<<1, 1, 0, stream>>>();
   check_launch("empty");
+}
+
+void enqueue_count(StreamHandle stream, unsigned* counter) {
+  count_launch<<<1, 1, 0, stream>>>(counter);
+  check_launch("count_launch");
 }
 
 void load_instruments() {

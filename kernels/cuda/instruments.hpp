@@ -25,6 +25,9 @@ void enqueue_spin(StreamHandle stream, std::int64_t nanoseconds);
 
 void enqueue_empty(StreamHandle stream);
 
+/// Adds one to a counter in device memory.
+void enqueue_count(StreamHandle stream, unsigned* counter);
+
 /// Makes the driver load these kernels' module, which it otherwise does at the first launch.
 void load_instruments();
 

@@ -30,11 +30,7 @@ class Mailbox {
       if (ended) {
         throw std::runtime_error("the kernel ended without storing its result");
       }
-      const cudaError_t state = cudaStreamQuery(stream);
-      ended = state != cudaErrorNotReady;
-      if (ended) {
-        check(state, "cudaStreamQuery");
-      }
+      ended = has_finished(stream);
     }
   }
 

@@ -23,12 +23,15 @@ constexpr bool is_finding(Status status) { return status > Status::skipped; }
 struct Outcome {
   Status status = Status::ok;
   std::string message;
+  /// The number of the CUDA error behind it, if there is one.
+  int cuda_error = 0;
 
   [[nodiscard]] bool ok() const { return status == Status::ok; }
 
   static void fields(auto&& visit) {
     visit("status", &Outcome::status);
     visit("message", &Outcome::message);
+    visit("cuda_error", &Outcome::cuda_error);
   }
 };
 

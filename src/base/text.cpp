@@ -26,6 +26,9 @@ std::string seconds_text(double seconds) {
 
 std::string bytes_text(double bytes) {
   constexpr double mebibyte = 1 << 20;
+  if (bytes < mebibyte) {
+    return fmt::format("{:.0f} KiB", bytes / 1024);
+  }
   return bytes < 1024 * mebibyte ? fmt::format("{:.1f} MiB", bytes / mebibyte)
                                  : fmt::format("{:.1f} GiB", bytes / mebibyte / 1024);
 }

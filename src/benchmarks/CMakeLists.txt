@@ -2,9 +2,19 @@
 # A name that ends in :cuda is left out of a build without CUDA.
 set(benchmarks
   startup:cuda
+  launch:cuda
+  sync:cuda
   sum
   dot
-  scan)
+  scan
+  texture:cuda
+  constant:cuda
+  memory:cuda
+  transfer:cuda
+  compute:cuda
+  allreduce
+  link
+  scaling)
 
 target_sources(core PRIVATE benchmark.cpp plan.cpp reduction.cpp vector_cases.cpp)
 

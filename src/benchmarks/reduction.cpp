@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "kernels/reference.hpp"
+#include "src/benchmarks/checks.hpp"
 #include "src/cluster/exact_sum.hpp"
-#include "src/device/diagnosis.hpp"
 
 namespace gpumuster {
 

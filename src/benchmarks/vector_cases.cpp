@@ -1,11 +1,6 @@
 #include "src/benchmarks/vector_cases.hpp"
 
-#include <fmt/core.h>
-
 #include <array>
-#include <cmath>
-
-#include "src/device/diagnosis.hpp"
 
 namespace gpumuster {
 namespace {
@@ -70,19 +65,6 @@ Case vector_case(const VectorShape& shape, int arrays) {
                   .where = where_it_runs(shape.impl),
                   .backend = is_kokkos(shape.impl) ? build::kokkos_backend : ""},
           .memory_bytes = static_cast<double>(bytes)};
-}
-
-void expect_near(const char* what, double found, double expected, double tolerance) {
-  if (found != expected && !(std::abs(found - expected) <= tolerance)) {
-    throw WrongResult(fmt::format("{} is {}, and should be {}{}", what, found, expected,
-                                  tolerance > 0 ? fmt::format(" within {:.2g}", tolerance) : ""));
-  }
-}
-
-void expect_none(Index count, const char* what) {
-  if (count != 0) {
-    throw WrongResult(fmt::format("{} {}", count, what));
-  }
 }
 
 }  // namespace gpumuster

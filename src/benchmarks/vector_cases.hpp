@@ -71,10 +71,4 @@ auto maker_of(const VectorShape& shape, Extra... extra) {
   };
 }
 
-/// Throws a `WrongResult` unless `found` is within `tolerance` of `expected`.
-void expect_near(const char* what, double found, double expected, double tolerance);
-
-/// Throws a `WrongResult` unless `count` is zero.
-void expect_none(Index count, const char* what);
-
 }  // namespace gpumuster

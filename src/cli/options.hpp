@@ -38,10 +38,10 @@ struct ReduceOptions {
 
 struct CheckOptions {
   int expect_gpus = 0;
-  double deadline = 9;
+  double deadline = 8;
   bool json = false;
-  /// Set in the child that checks one GPU: its UUID.
-  std::string child_for;
+  /// Set in the child that checks one GPU: its description, packed.
+  std::vector<int> child_for;
 };
 
 struct AuditOptions {
@@ -54,6 +54,7 @@ struct Printout {
   std::string text;
 };
 
-using Command = std::variant<Printout, RunOptions, ListOptions, BindOptions, ReduceOptions>;
+using Command = std::variant<Printout, RunOptions, ListOptions, BindOptions, ReduceOptions,
+                             CheckOptions, AuditOptions>;
 
 }  // namespace gpumuster

@@ -7,7 +7,9 @@
 #include <map>
 
 #include "build.hpp"
+#include "src/audit/lessons.hpp"
 #include "src/base/errors.hpp"
+#include "src/base/text.hpp"
 #include "src/cli/count.hpp"
 
 namespace gpumuster {
@@ -26,8 +28,8 @@ void add_choice(CLI::App& command, const std::string& flag, Choice& target,
     target = std::ranges::find(choices, name, &std::pair<std::string, Choice>::first)->second;
   };
   command.add_option_function<std::string>(flag, choose, help)
-      ->transform(CLI::IsMember(names, CLI::ignore_case))
-      ->type_name("");
+      ->transform(CLI::IsMember(names, CLI::ignore_case).description(""))
+      ->type_name(fmt::format("{}", fmt::join(names, "|")));
 }
 
 void add_names(CLI::App& command, const std::string& flag, std::vector<std::string>& names,
@@ -83,7 +85,7 @@ void add_output(CLI::App& command, OutputOptions& options, const std::string& he
 
 CLI::App& add_command(CLI::App& program, const std::string& name, const std::string& summary,
                       const std::string& examples) {
-  return *program.add_subcommand(name, summary)->footer("Examples:\n" + examples);
+  return *program.add_subcommand(name, summary)->footer("Examples:\n" + examples + "\n");
 }
 
 void add_run(CLI::App& program, RunOptions& options, Command& chosen) {
@@ -136,6 +138,44 @@ void add_reduce(CLI::App& program, ReduceOptions& options, Command& chosen) {
   reduce.callback([&] { chosen = options; });
 }
 
+void add_check(CLI::App& program, CheckOptions& options, Command& chosen) {
+  CLI::App& check = add_command(program, "check",
+                                "check this node's GPUs in seconds, for a prolog or a health check",
+                                "  gpumuster check --expect-gpus 8\n"
+                                "  gpumuster check --json");
+  add_expected_gpus(check, options.expect_gpus);
+  add_seconds(check, "--deadline", options.deadline,
+              "a GPU that takes longer counts as hung (default: 8)");
+  check.add_flag("--json", options.json, "print one JSON object in place of the lines");
+  check.add_option("--child-for", options.child_for)->group("");
+  check.callback([&] { chosen = options; });
+}
+
+void add_audit(CLI::App& program, AuditOptions& options, Command& chosen) {
+  std::vector<std::string> names;
+  std::vector<std::vector<std::string>> rows;
+  for (const Lesson& lesson : lessons()) {
+    names.push_back(lesson.name);
+    rows.push_back({"", lesson.name, lesson.mistake});
+  }
+  CLI::App& audit = add_command(program, "audit",
+                                "the classic timing mistakes beside the right method, on this GPU",
+                                "  gpumuster audit\n"
+                                "  gpumuster audit --only unsynced-timer,first-run -o audit.h5\n\n"
+                                "Rows:\n" +
+                                    table_text(rows, "lll"));
+  add_names(audit, "--only", options.only, "these rows alone");
+  add_output(audit, options.output, "also store the figures in a results file");
+  audit.callback([&, names] {
+    for (const std::string& name : options.only) {
+      if (std::ranges::count(names, name) == 0) {
+        refuse("--only: '{}' is not one of: {}", name, fmt::join(names, ", "));
+      }
+    }
+    chosen = options;
+  });
+}
+
 std::string command_names(CLI::App& program) {
   std::vector<std::string> names;
   for (const CLI::App* command : program.get_subcommands({})) {
@@ -155,7 +195,7 @@ Command parse_command(std::vector<std::string> arguments) {
       "Examples:\n"
       "  srun --mpi=pmix gpumuster run -o fleet.h5 && gpumuster-analyze verdict fleet.h5\n"
       "  gpumuster check --expect-gpus 8\n\n"
-      "Exit status: 0 all well, 1 a finding, 2 wrong usage, launch or input, 3 cut short.");
+      "Exit status: 0 all well, 1 a finding, 2 wrong usage, launch or input, 3 cut short.\n");
 
   Command chosen;
   RunOptions run;
@@ -168,6 +208,10 @@ Command parse_command(std::vector<std::string> arguments) {
                            "  srun --mpi=pmix gpumuster bind --expect-gpus 4")
                    .callback([&] { chosen = bind; }),
               bind);
+  CheckOptions check;
+  add_check(program, check, chosen);
+  AuditOptions audit;
+  add_audit(program, audit, chosen);
   ReduceOptions reduce;
   add_reduce(program, reduce, chosen);
 

@@ -87,10 +87,7 @@ NodeRow node_row(const std::string& node, const std::set<std::string>& uuids,
   }
   if (row.gpus_seen < expected) {
     row.status = Status::failed;
-    row.message = fmt::format(
-        "it shows {} of the {} GPUs expected; likely cause: a GPU fell off the bus, or the job did "
-        "not ask for all",
-        row.gpus_seen, expected);
+    row.message = too_few_gpus(row.gpus_seen, expected);
   }
   return row;
 }
@@ -112,6 +109,13 @@ void check_no_sharing(const std::vector<Sighting>& ranks, const Matcher& matcher
 }
 
 }  // namespace
+
+std::string too_few_gpus(int seen, int expected) {
+  return fmt::format(
+      "it shows {} of the {} GPUs expected; likely cause: a GPU fell off the bus, or the job did "
+      "not ask for all",
+      seen, expected);
+}
 
 std::vector<std::string> node_names(const std::vector<Host>& hosts) {
   // mpirun can hand the first node's environment to all.

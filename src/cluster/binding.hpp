@@ -50,6 +50,8 @@ struct Binding {
   std::vector<NodeRow> nodes;
 };
 
+std::string too_few_gpus(int seen, int expected);
+
 /// Each rank's node: Slurm's name for it, unless ranks on other hosts claim that name too.
 std::vector<std::string> node_names(const std::vector<Host>& hosts);
 

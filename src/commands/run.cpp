@@ -75,7 +75,7 @@ Request request_for(const Selection& selection, Job& job, Seat& seat) {
   }
   request.models = from_first_rank(world, request.models);
   const int neighbours = seat.layout.ranks_on[seat.layout.node_of[world.rank()]];
-  request.host_bytes = -world.max(-0.8 * available_host_memory() / neighbours);
+  request.host_bytes = -world.max(-0.8 * HostDevice().free_bytes() / neighbours);
   request.rank = world.rank();
   request.own_model = own.model;
   return request;

@@ -36,6 +36,9 @@ class CudaDevice final : public Device {
 
   [[nodiscard]] double cache_bytes() const override { return gpu_.l2_bytes; }
   [[nodiscard]] double peak_bandwidth() const override { return gpu_.peak_bandwidth; }
+  [[nodiscard]] double free_bytes() const override {
+    return static_cast<double>(cuda::free_bytes());
+  }
   void synchronize() override { cuda::synchronize(stream_.get()); }
   cuda::StreamHandle stream() override { return stream_.get(); }
 

@@ -20,6 +20,8 @@ class Device : public Interface {
   /// Bytes a second, or `missing`.
   [[nodiscard]] virtual double peak_bandwidth() const = 0;
 
+  [[nodiscard]] virtual double free_bytes() const = 0;
+
   virtual void synchronize() = 0;
 
   /// Leaves the cache as a long run of such work would, but with none of its data.

@@ -70,10 +70,10 @@ Outcome current_failure() {
   } catch (const WrongResult& error) {
     return {Status::wrong, error.what()};
   } catch (const Fault& fault) {
-    return {fault.status(), fault.what()};
+    return {fault.status(), fault.what(), fault.cuda_error()};
 #if GPUMUSTER_HAS_CUDA
   } catch (const cuda::Error& error) {
-    return {Status::failed, with_likely_cause(error.what(), error.code())};
+    return {Status::failed, with_likely_cause(error.what(), error.code()), error.code()};
 #endif
   } catch (const std::bad_alloc&) {
     return {Status::failed, "out of memory; likely cause: another process holds it"};

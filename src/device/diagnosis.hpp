@@ -19,11 +19,15 @@ class WrongResult : public std::runtime_error {
 class Fault : public std::runtime_error {
  public:
   explicit Fault(const Outcome& outcome)
-      : std::runtime_error(outcome.message), status_(outcome.status) {}
+      : std::runtime_error(outcome.message),
+        status_(outcome.status),
+        cuda_error_(outcome.cuda_error) {}
   [[nodiscard]] Status status() const { return status_; }
+  [[nodiscard]] int cuda_error() const { return cuda_error_; }
 
  private:
   Status status_;
+  int cuda_error_;
 };
 
 /// CUDA's error numbers, which are the same in every release.

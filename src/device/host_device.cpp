@@ -38,7 +38,7 @@ const kokkos::Space& HostDevice::kokkos() {
   }
 }
 
-double available_host_memory() {
+double HostDevice::free_bytes() const {
   double available = std::numeric_limits<double>::infinity();
   std::ifstream memory("/proc/meminfo");
   for (std::string line; std::getline(memory, line);) {

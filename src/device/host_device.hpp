@@ -12,6 +12,8 @@ class HostDevice : public Device {
  public:
   [[nodiscard]] double cache_bytes() const override;
   [[nodiscard]] double peak_bandwidth() const override;
+  /// The node's free memory, or the job's share of it if that is smaller.
+  [[nodiscard]] double free_bytes() const override;
   void synchronize() override {}
   bool flush_cache(Traffic /*traffic*/) override { return false; }
   void time(const std::function<void()>& enqueue, bool gated) override;
@@ -23,8 +25,5 @@ class HostDevice : public Device {
   double elapsed_ = 0;
   std::unique_ptr<KokkosSession> kokkos_;
 };
-
-/// What this process may still allocate: the node's free memory, or its job's share if smaller.
-double available_host_memory();
 
 }  // namespace gpumuster

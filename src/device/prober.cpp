@@ -16,7 +16,8 @@ namespace {
 
 void throw_if_failed(const ProbeReport& report) {
   if (report.cuda_error != 0) {
-    throw Fault({Status::failed, with_likely_cause(report.error, report.cuda_error)});
+    throw Fault(
+        {Status::failed, with_likely_cause(report.error, report.cuda_error), report.cuda_error});
   }
 }
 

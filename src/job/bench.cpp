@@ -79,6 +79,7 @@ Measured Bench::measure(const Case& measured, bool takes_part, ResultRow prototy
   Measurement measurement(measured);
   std::vector<EvidenceRow> evidence;
   const auto watched = [&](const std::function<void()>& load) {
+    prototype.started = clock();
     if (measured.row.where != Where::gpu || !sensors_ || !sensors_->available()) {
       load();
       return;

@@ -84,11 +84,8 @@ void launch_and_wait() {
 void try_gpu(ProbeReport& report) {
   create_context();
   launch_and_wait();
-  std::size_t free = 0;
-  std::size_t total = 0;
-  check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
   report.gpus.push_back(describe(0));
-  report.figures.push_back({"free_bytes", static_cast<double>(free)});
+  report.figures.push_back({"free_bytes", static_cast<double>(cuda::free_bytes())});
 }
 
 void time_startup(ProbeReport& report) {

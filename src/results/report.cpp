@@ -38,7 +38,7 @@ std::string rate_text(const CaseRow& measured, double seconds, double ranks) {
   if (measured.benchmark == "allreduce") {
     return fmt::format("bus {:.1f}, {:.1f} GB/s", gigabytes * 2 * (ranks - 1) / ranks, gigabytes);
   }
-  if (measured.bytes > 0) {
+  if (measured.bytes > 0 && measured.operations == 0) {
     return fmt::format("{:.1f} GB/s", gigabytes);
   }
   if (measured.operations == 0) {
@@ -78,7 +78,8 @@ std::vector<std::string> line_for(const CaseRow& measured, const Rows& rows, dou
   }
   line.insert(line.end(),
               {seconds_text(seconds), seconds_text(slowest->median), std::to_string(slowest->rank),
-               rate_text(measured, seconds, measured.team_size), of_peak, check_text(rows)});
+               rate_text(measured, seconds, static_cast<double>(medians.size())), of_peak,
+               check_text(rows)});
   return line;
 }
 

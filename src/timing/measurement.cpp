@@ -14,6 +14,22 @@ auto only(Interval wanted) {
 
 }  // namespace
 
+void add_row(ResultRow row, const Series& series, Measured& measured) {
+  const Summary summary = summarize(series.samples);
+  row.status = series.outcome.status;
+  row.message = series.outcome.message;
+  row.median = summary.median;
+  row.spread = summary.spread;
+  row.median_low = summary.low;
+  row.median_high = summary.high;
+  row.first_sample = series.first;
+  row.answer = series.answer;
+  row.sample_offset = std::ssize(measured.samples);
+  row.sample_count = std::ssize(series.samples);
+  measured.results.push_back(row);
+  measured.samples.insert(measured.samples.end(), series.samples.begin(), series.samples.end());
+}
+
 void Measurement::add(Interval interval, double seconds) {
   each(only(interval), [&](Series& series) { series.samples.push_back(seconds / case_.repeats); });
 }
@@ -58,24 +74,10 @@ Measured Measurement::rows(ResultRow prototype) const {
   prototype.cache = cache;
   prototype.partner = case_.partner;
   for (const Series& series : series_) {
-    ResultRow row = prototype;
-    ++prototype.case_row;
-    if (series.samples.empty() && series.outcome.ok()) {
-      continue;
+    if (!series.samples.empty() || !series.outcome.ok()) {
+      add_row(prototype, series, measured);
     }
-    const Summary summary = summarize(series.samples);
-    row.status = series.outcome.status;
-    row.message = series.outcome.message;
-    row.median = summary.median;
-    row.spread = summary.spread;
-    row.median_low = summary.low;
-    row.median_high = summary.high;
-    row.first_sample = series.first;
-    row.answer = series.answer;
-    row.sample_offset = std::ssize(measured.samples);
-    row.sample_count = std::ssize(series.samples);
-    measured.results.push_back(row);
-    measured.samples.insert(measured.samples.end(), series.samples.begin(), series.samples.end());
+    ++prototype.case_row;
   }
   return measured;
 }

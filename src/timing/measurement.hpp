@@ -16,6 +16,9 @@ struct Series {
   double answer = missing;
 };
 
+/// Adds `row` with the series' outcome, statistics and samples.
+void add_row(ResultRow row, const Series& series, Measured& measured);
+
 /// A case's samples as they are taken, a series for each of its metrics.
 class Measurement {
  public:

@@ -1,0 +1,101 @@
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "src/audit/account.hpp"
+#include "src/base/text.hpp"
+#include "src/base/variables.hpp"
+#include "src/commands/commands.hpp"
+#include "src/device/child_process.hpp"
+#include "src/device/diagnosis.hpp"
+#include "src/device/sensors.hpp"
+#include "src/job/provenance.hpp"
+#include "src/job/seat.hpp"
+
+namespace gpumuster {
+namespace {
+
+constexpr double child_limit_seconds = 30;
+
+/// A private cache for compiled PTX, so that the user's own is neither read nor changed.
+class EmptyCache final : public Interface {
+ public:
+  EmptyCache() : path_(std::filesystem::temp_directory_path() / "gpumuster-XXXXXX") {
+    check_errno(mkdtemp(path_.data()) == nullptr ? -1 : 0, "cannot make a temporary folder");
+  }
+  ~EmptyCache() override {
+    std::error_code left_behind;
+    std::filesystem::remove_all(path_, left_behind);
+  }
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+Demonstration demonstrate(const Lesson& lesson, const Gpu& gpu, const Environment& environment) {
+  const EmptyCache cache;
+  Demonstration all;
+  for (const Showing& showing : lesson.showings) {
+    std::vector<std::string> settings = showing.settings;
+    settings.insert(settings.end(), {only_visible(gpu, variable("CUDA_VISIBLE_DEVICES")),
+                                     "CUDA_CACHE_PATH=" + cache.path(), "CUDA_CACHE_DISABLE=0"});
+    Demonstration shown;
+    const Outcome outcome = attempt([&] {
+      ChildProcess child(environment.probe.parent_path() / "gpumuster-mistakes", {showing.task},
+                         settings);
+      shown = unpack<Demonstration>(child.finish(child_limit_seconds));
+    });
+    for (Shown& figure : shown.figures) {
+      figure.label += showing.suffix;
+      all.figures.push_back(figure);
+    }
+    if (all.error.empty()) {
+      all.error = outcome.ok() ? shown.error : outcome.message;
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+Exit execute(const AuditOptions& options, const Invocation& invocation) {
+  const Environment& environment = invocation.environment;
+  std::optional<OutputFile> output;
+  if (options.output.path) {
+    output.emplace(*options.output.path, options.output.force).check_usable();
+  }
+  environment.check_can_use_gpus();
+  const Survey survey = Prober(environment.probe, child_limit_seconds).survey();
+  if (survey.gpus.empty()) {
+    refuse("the audit needs a GPU, and found none: {}", survey.outcome.message);
+  }
+  const Gpu& gpu = survey.gpus.front();
+  const Host host = Host::own();
+  Record record{.provenance = provenance_of(invocation.arguments),
+                .complete = true,
+                .ranks = {{.node = node_names({host}).front(), .hostname = host.hostname}}};
+  RankRow& row = record.ranks.front();
+  enter_gpu(gpu, row);
+  Sensors(environment.nvml_library, gpu.uuid).describe(row);
+  fmt::print("{}: pin bandwidth {:.0f} GB/s, persistence mode {}, {} module loading\n",
+             printable(gpu.model), gpu.peak_bandwidth / 1e9,
+             row.persistence_mode.empty() ? "unknown" : row.persistence_mode, gpu.module_loading);
+
+  for (const Lesson& lesson : lessons()) {
+    if (options.only.empty() || std::ranges::count(options.only, lesson.name) > 0) {
+      const Demonstration shown = demonstrate(lesson, gpu, environment);
+      fmt::print("\n{}", account_of(lesson, shown, row));
+      check_errno(std::fflush(stdout), "writing to stdout");
+      enter_lesson(lesson, shown, record);
+    }
+  }
+  if (output) {
+    output->save(record);
+    fmt::print("\nResults in {}\n", output->path().string());
+  }
+  return Exit::ok;
+}
+
+}  // namespace gpumuster
