@@ -3,6 +3,7 @@
 #include "kernels/cuda/handles.hpp"
 #include "kernels/cuda/kernels.hpp"
 #include "kernels/cuda/mailbox.hpp"
+#include "kernels/cuda/tile_totals.cuh"
 #include "kernels/cuda/tiles.cuh"
 #include "kernels/rounded_sum.hpp"
 
@@ -11,29 +12,44 @@ namespace {
 
 constexpr int threads = 512;
 
+/// The totals of all blocks, shared out among the calling block's threads by block number, so
+/// that the order of additions never depends on which block finished when.
+__device__ __forceinline__ double collect(TileTotals totals, unsigned blocks) {
+  constexpr unsigned in_flight = 4;
+  double sum = 0;
+  for (unsigned first = threadIdx.x; first < blocks; first += in_flight * threads) {
+    TaggedTotal seen[in_flight] = {};
+#pragma unroll
+    for (unsigned i = 0; i < in_flight; ++i) {
+      if (first + i * threads < blocks) {
+        seen[i] = totals.peek(first + i * threads);
+      }
+    }
+#pragma unroll
+    for (unsigned i = 0; i < in_flight; ++i) {
+      if (first + i * threads < blocks) {
+        sum += totals.await(first + i * threads, seen[i]);
+      }
+    }
+  }
+  return sum;
+}
+
+/// Only one block ever waits, so the others always have room to run.
 template <class T, Terms Kind>
-__global__ void __launch_bounds__(threads)
-    reduce(const T* __restrict__ x, const T* __restrict__ y, Index length, double* partials,
-           unsigned* arrivals, double* result) {
+__global__ void __launch_bounds__(threads) reduce(const T* __restrict__ x, const T* __restrict__ y,
+                                                  Index length, TileTotals totals, double* result) {
   RoundedSum sum;
   Tiles<T, Kind, threads>::add_to(sum, x, y, length);
-  double total = block_sum<threads>(sum.total);
-  if (gridDim.x > 1) {
-    if (threadIdx.x == 0) {
-      partials[blockIdx.x] = total;
-    }
-    if (!arrives_last(arrivals)) {
-      return;
-    }
-    // By block number, so the order does not depend on which block came last.
-    total = 0;
-    for (unsigned block = threadIdx.x; block < gridDim.x; block += threads) {
-      total += __ldcg(partials + block);
-    }
-    total = block_sum<threads>(total);
+  const unsigned last = gridDim.x - 1;
+  if (blockIdx.x == last) {
+    sum.total += collect(totals, last);
   }
-  if (threadIdx.x == 0) {
+  const double total = block_sum<threads>(sum.total);
+  if (threadIdx.x == 0 && blockIdx.x == last) {
     *result = total;
+  } else if (threadIdx.x == 0) {
+    totals.publish(blockIdx.x, total);
   }
 }
 
@@ -81,8 +97,7 @@ class RoundedReduction final : public Reduction<T> {
   explicit RoundedReduction(cudaStream_t stream)
       : stream_(stream),
         resident_(resident_blocks(reduce<T, Kind>, threads)),
-        partials_(allocate<double>(std::size_t{most_waves} * resident_)),
-        arrivals_(allocate_zeroed<unsigned>(1, stream)) {}
+        totals_(allocate_zeroed<TaggedTotal>(std::size_t{most_waves} * resident_, stream)) {}
 
   void enqueue(const T* x, const T* y, Index length) override {
     const Index packs = length / Pack<T>::size;
@@ -91,8 +106,9 @@ class RoundedReduction final : public Reduction<T> {
       sum_short<<<1, short_threads, 0, stream_>>>(reinterpret_cast<const Pack<T>*>(x),
                                                   static_cast<unsigned>(packs), result_.open());
     } else {
-      reduce<T, Kind><<<blocks(length), threads, 0, stream_>>>(x, y, length, partials_.get(),
-                                                               arrivals_.get(), result_.open());
+      launch_ = std::max(launch_ + 1, 1U);
+      reduce<T, Kind><<<blocks(length), threads, 0, stream_>>>(
+          x, y, length, TileTotals{totals_.get(), launch_}, result_.open());
     }
     check_launch("reduce");
   }
@@ -102,8 +118,8 @@ class RoundedReduction final : public Reduction<T> {
  private:
   static constexpr int most_waves = 16;
 
-  /// Many waves of blocks even out fast and slow multiprocessors, but each block ends in a fence
-  /// and an atomic, which only a long vector repays.
+  /// Many waves of blocks even out fast and slow multiprocessors, but each block ends in a sum
+  /// of its own, which only a long vector repays.
   [[nodiscard]] int blocks(Index length) const {
     constexpr Index tile = Tiles<T, Kind, threads>::elements;
     const bool is_long = length >= 3 * tile * most_waves * resident_;
@@ -112,8 +128,8 @@ class RoundedReduction final : public Reduction<T> {
 
   cudaStream_t stream_;
   int resident_;
-  DeviceMemory<double> partials_;
-  DeviceMemory<unsigned> arrivals_;
+  DeviceMemory<TaggedTotal> totals_;
+  std::uint32_t launch_ = 0;
   Mailbox result_;
 };
 

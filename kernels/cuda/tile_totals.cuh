@@ -1,4 +1,4 @@
-// How the scan's blocks tell each other their tiles' totals.
+// How blocks tell each other their tiles' totals.
 #pragma once
 
 #include <cstdint>

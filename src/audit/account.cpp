@@ -24,7 +24,7 @@ std::string value_text(const Shown& figure) {
     return seconds_text(value);
   }
   if (figure.unit == "B") {
-    return value == 0 ? "never" : bytes_text(value);
+    return value == 0 ? "none" : bytes_text(value);
   }
   return fmt::format("{}", value);
 }
@@ -57,8 +57,8 @@ std::string moral(const Lesson& lesson, const Shown& wrong, const Shown& right) 
   const bool harmless = ratio <= margin && ratio >= 1 / margin;
   const char* verdict = wrong.unit == "s" ? "On this GPU the mistake did no harm. "
                                           : "The race did not show on this GPU, but it is there. ";
-  return fmt::format("  wrong / right = {:.3g}. {}{}\n", ratio, harmless ? verdict : "",
-                     lesson.cause_and_cure);
+  return fmt::format("  wrong / right = {:.{}f}. {}{}\n", ratio, ratio < 1 ? 3 : 1,
+                     harmless ? verdict : "", lesson.cause_and_cure);
 }
 
 }  // namespace

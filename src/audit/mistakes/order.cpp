@@ -29,10 +29,7 @@ Shown largest_early(const std::string& name, const std::function<cudaError_t(std
   for (std::size_t bytes = 1 << 10; bytes <= largest_call; bytes *= 2) {
     largest = returns_early([&] { check(call(bytes), name.c_str()); }) ? bytes : largest;
   }
-  return {name + (largest == largest_call ? " returns early at all sizes tried, up to"
-                                          : " returns early up to"),
-          {static_cast<double>(largest)},
-          "B"};
+  return {"largest early return (1 KiB to 16 MiB): " + name, {static_cast<double>(largest)}, "B"};
 }
 
 }  // namespace

@@ -28,8 +28,7 @@ void add_scan(Figures& figures, const std::string& name, Index length) {
   const auto on_cpu = [&] {
     return seconds_of([&] { std::partial_sum(values.begin(), values.end(), sums.begin()); });
   };
-  figures.push_back(
-      {.label = label + "on one CPU core", .samples = sampled(on_cpu, 3), .bytes = bytes});
+  figures.push_back({label + "on one CPU core", sampled(on_cpu, 3)});
   output->upload(sums.data(), length);  // Or the compiler could drop the CPU's work.
 }
 

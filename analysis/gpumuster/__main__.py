@@ -1,0 +1,3 @@
+from gpumuster.cli import main
+
+main()

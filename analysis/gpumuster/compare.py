@@ -1,0 +1,214 @@
+"""What got slower or faster between two runs, GPU by GPU, and what changed."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpumuster import text
+from gpumuster.causes import SETTINGS, Evidence, cause_text, crosses_the_bus, setting_text
+from gpumuster.outliers import FEWEST_PEERS, SHORTEST_STEADY_SECONDS
+from gpumuster.results import InputError, Run
+from gpumuster.schema import CASE_KEY, FAULTS
+from gpumuster.timings import is_steady, own_times
+
+SMALLEST_FLEET_SHIFT = 0.01
+SOFTWARE = [
+    "version",
+    "cuda_version",
+    "cublas_version",
+    "cub_version",
+    "kokkos_version",
+    "mpi_version",
+]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`change`, `low` and `high` are shares of the time before. A fleet's has no `gpu_uuid`."""
+
+    regression: bool
+    message: str
+    gpu_uuid: str = ""
+    case: str = ""
+    change: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+
+
+@dataclass
+class Comparison:
+    paired_gpus: int
+    differences: list[Difference] = field(default_factory=list)
+    changes: list[str] = field(default_factory=list)
+
+    @property
+    def regressed(self) -> bool:
+        return any(difference.regression for difference in self.differences)
+
+
+def steady_times(run: Run) -> pd.DataFrame:
+    """A GPU's own sustained work, the better of two attempts, keyed by `gpu_uuid` and `key`."""
+    rows = own_times(run)
+    rows = rows[
+        is_steady(run.cases).to_numpy()[rows["case"]] & (rows["median"] >= SHORTEST_STEADY_SECONDS)
+    ]
+    better = (rows["retest"] / rows["median"]).clip(upper=1).fillna(1)
+    keys = np.array(
+        ["|".join(map(str, case)) for case in run.cases[CASE_KEY].itertuples(index=False)],
+        dtype=object,
+    )
+    return (
+        rows.assign(
+            gpu_uuid=run.ranks["gpu_uuid"].to_numpy()[rows["rank"]],
+            key=keys[rows["case"]],
+            median=rows["median"] * better,
+            low=rows["median_low"].fillna(rows["median"]) * better,
+            high=rows["median_high"].fillna(rows["median"]) * better,
+        )
+        .sort_values("median")
+        .drop_duplicates(["gpu_uuid", "key"])[
+            ["gpu_uuid", "key", "rank", "case", "median", "low", "high"]
+        ]
+    )
+
+
+def paired_times(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
+    pairs = after.merge(before, on=["gpu_uuid", "key"], suffixes=("", "_before"))
+    return pairs.assign(
+        change=pairs["median"] / pairs["median_before"] - 1,
+        low=pairs["low"] / pairs["high_before"] - 1,
+        high=pairs["high"] / pairs["low_before"] - 1,
+    )
+
+
+def compare(before: Run, after: Run, limit: float) -> Comparison:
+    """A GPU has changed where its whole interval lies beyond `limit`, a share of its time."""
+    pairs = paired_times(steady_times(before), steady_times(after))
+    comparison = Comparison(
+        pairs["gpu_uuid"].nunique(), _new_faults(before, after), _changes(before, after)
+    )
+    if pairs.empty and not comparison.differences and not comparison.changes:
+        raise InputError(
+            "the runs have no sustained GPU work in common; compare runs of the same GPUs and suite, made without --share-gpu"
+        )
+    pairs["model"] = after.ranks["gpu_model"].to_numpy()[pairs["rank"]]
+    pairs["shift"] = 0.0
+    cases = text.records(after.cases)
+    for _, fleet in pairs.groupby(["case", "model"]):
+        if shift := _fleet_shift(fleet, cases[fleet["case"].iloc[0]], limit):
+            comparison.differences.append(shift)
+            pairs.loc[fleet.index, "shift"] = shift.change if abs(shift.change) >= limit else 0
+
+    # What the whole fleet did is said once, and not again for each of its GPUs.
+    slower = (pairs["low"] >= limit) & ((1 + pairs["low"]) / (1 + pairs["shift"]) - 1 >= limit)
+    faster = (pairs["high"] <= -limit) & ((1 + pairs["high"]) / (1 + pairs["shift"]) - 1 <= -limit)
+    evidence = Evidence(after)
+    for rows, regression in ((pairs[slower], True), (pairs[faster], False)):
+        rows = rows.assign(cases=rows.groupby("gpu_uuid")["key"].transform("size"))
+        for row in text.records(
+            rows.sort_values("change", ascending=not regression).drop_duplicates("gpu_uuid")
+        ):
+            comparison.differences.append(
+                _gpu_difference(row, cases[row["case"]], evidence, regression)
+            )
+    comparison.differences.sort(key=lambda difference: not difference.regression)
+    return comparison
+
+
+def _change_text(change: float, low: float, high: float) -> str:
+    return f"{abs(change):.1%} {'slower' if change > 0 else 'faster'} (interval {low:+.1%} to {high:+.1%} in time)"
+
+
+def _fleet_shift(fleet: pd.DataFrame, case: dict[str, Any], limit: float) -> Difference | None:
+    changes = np.sort(fleet["change"].to_numpy())
+    outside = int(max(0, len(changes) / 2 - 0.98 * math.sqrt(len(changes)) - 0.5))
+    change, low, high = float(np.median(changes)), changes[outside], changes[-1 - outside]
+    if len(fleet) < FEWEST_PEERS or not (
+        low >= SMALLEST_FLEET_SHIFT or high <= -SMALLEST_FLEET_SHIFT
+    ):
+        return None
+    title = text.title(case)
+    message = f"the whole fleet of {len(fleet)} {fleet['model'].iloc[0]} is {_change_text(change, low, high)} in {title}"
+    return Difference(change >= limit, message, "", title, change, low, high)
+
+
+def _gpu_difference(
+    row: dict[str, Any], case: dict[str, Any], evidence: Evidence, regression: bool
+) -> Difference:
+    title = text.title(case)
+    message = f"{text.subject(evidence.gpus[row['rank']])} is {_change_text(row['change'], row['low'], row['high'])} in {title}"
+    if row["cases"] > 1:
+        message += f", the most of {row['cases']} cases"
+    if regression:
+        message += f"; {cause_text(evidence.causes(row['rank'], crosses_the_bus(case)))}"
+    return Difference(
+        regression, message, row["gpu_uuid"], title, row["change"], row["low"], row["high"]
+    )
+
+
+def cards(run: Run) -> dict[str, dict[str, Any]]:
+    return {rank["gpu_uuid"]: rank for rank in text.records(run.ranks) if rank["gpu_uuid"]}
+
+
+def slot(rank: dict[str, Any]) -> str:
+    return f"{rank['node']} {rank['pci_address']}"
+
+
+def _new_faults(before: Run, after: Run) -> list[Difference]:
+    def broken(run: Run) -> dict[str, Difference]:
+        found = {
+            rank["gpu_uuid"] or text.subject(rank): Difference(
+                True,
+                f"{text.subject(rank)} is now {rank['status']}: {rank['message']}",
+                rank["gpu_uuid"],
+            )
+            for rank in text.records(run.ranks[run.ranks["status"].isin(FAULTS)])
+        }
+        for node in text.records(run.nodes[run.nodes["status"].isin(FAULTS)]):
+            found[node["node"]] = Difference(
+                True, f"{node['node']} is now {node['status']}: {node['message']}"
+            )
+        return found
+
+    known = broken(before)
+    return [difference for name, difference in broken(after).items() if name not in known]
+
+
+def _changes(before: Run, after: Run) -> list[str]:
+    changes = [
+        f"{name.replace('_', ' ')}: {before.attrs[name]} to {after.attrs[name]}"
+        for name in SOFTWARE
+        if name in before.attrs and name in after.attrs and before.attrs[name] != after.attrs[name]
+    ]
+    old, new = cards(before), cards(after)
+    settings = defaultdict(list)
+    for uuid in new.keys() & old.keys():
+        for setting, name in SETTINGS.items():
+            was, now = setting_text(old[uuid][setting]), setting_text(new[uuid][setting])
+            if was and now and was != now:
+                settings[f"{name}: {was} to {now}"].append(uuid)
+    changes += [
+        f"{change}, on {uuids[0] if len(uuids) == 1 else f'{len(uuids)} GPUs'}"
+        for change, uuids in sorted(settings.items())
+    ]
+
+    old_slots = {slot(rank): uuid for uuid, rank in old.items()}
+    new_slots = {slot(rank) for rank in new.values()}
+    nodes_measured = set(after.ranks["node"])
+    for uuid, rank in new.items():
+        if uuid in old and slot(old[uuid]) != slot(rank):
+            changes.append(f"{uuid} moved from {slot(old[uuid])} to {slot(rank)}")
+        elif uuid not in old and slot(rank) in old_slots:
+            changes.append(f"{slot(rank)}: card swapped, {old_slots[slot(rank)]} for {uuid}")
+    changes += [
+        f"{uuid} is gone from {slot(rank)}"
+        for uuid, rank in old.items()
+        if uuid not in new and slot(rank) not in new_slots and rank["node"] in nodes_measured
+    ]
+    return changes

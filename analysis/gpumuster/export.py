@@ -1,0 +1,78 @@
+"""Tables as CSV or JSON."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any, TextIO
+
+import pandas as pd
+
+from gpumuster import text
+from gpumuster.rates import joined, with_rates
+from gpumuster.results import InputError, Run
+
+ROWS_AT_A_TIME = 50_000
+
+
+def export(run: Run, table: str, form: str, out: TextIO) -> None:
+    if table not in list(run):
+        raise InputError(f"--table: '{table}' is not one of this file's: {', '.join(run)}")
+    if form == "csv":
+        for number, piece in enumerate(_pieces(run, table)):
+            _as_plain_text(piece).to_csv(
+                out, header=number == 0, index=False, lineterminator="\r\n"
+            )
+        return
+    out.write("[")
+    separator = "\n"
+    for piece in _pieces(run, table):
+        for row in text.records(piece):
+            out.write(separator + to_json(row, indent=None))
+            separator = ",\n"
+    out.write("\n]\n")
+
+
+def to_json(value: Any, indent: int | None = 2) -> str:
+    """JSON has no NaN or infinity, so they become null."""
+
+    def finite(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: finite(inner) for key, inner in item.items()}
+        if isinstance(item, list | tuple):
+            return [finite(inner) for inner in item]
+        return None if isinstance(item, float) and not math.isfinite(item) else item
+
+    return json.dumps(finite(value), indent=indent, default=lambda item: item.tolist())
+
+
+def _pieces(run: Run, table: str) -> Iterator[pd.DataFrame]:
+    rows = with_rates(run, run.results) if table == "results" else run[table]
+    of_rank = run.ranks.drop(columns="rank").rename(
+        columns={"status": "rank_status", "message": "rank_message"}
+    )
+    for start in range(0, max(len(rows), 1), ROWS_AT_A_TIME):
+        piece = rows.iloc[start : start + ROWS_AT_A_TIME]
+        if table in ("results", "evidence"):
+            piece = joined(run, piece, run.cases.columns).join(
+                of_rank, on="rank", rsuffix="_of_rank"
+            )
+        yield piece
+
+
+def _as_plain_text(rows: pd.DataFrame) -> pd.DataFrame:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    guarded = {}
+    for column in rows.select_dtypes(exclude=["number", "bool"]):
+        risky = [
+            cell
+            for cell in rows[column].unique()
+            if cell.lstrip().startswith(tuple("=+-@")) or cell.startswith(("\t", "\r"))
+        ]
+        guarded[str(column)] = (
+            rows[column].mask(rows[column].isin(risky), "'" + rows[column])
+            if risky
+            else rows[column]
+        )
+    return rows.assign(**guarded)

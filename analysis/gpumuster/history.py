@@ -1,0 +1,65 @@
+"""Each GPU over several runs, and whether a fault went with the card or stayed in the slot."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from gpumuster import text
+from gpumuster.compare import slot, steady_times
+from gpumuster.outliers import Limits
+from gpumuster.results import Run
+from gpumuster.verdict import verdict
+
+
+def trends(runs: Sequence[Run]) -> pd.DataFrame:
+    """A row for each GPU and a column for each run: its time against its first, as a share, in the
+    case that moved most. The GPUs that slowed most come first."""
+    times = pd.concat(
+        [
+            steady_times(run).assign(
+                run=number,
+                title=lambda rows, run=run: np.array(text.titles(run.cases), dtype=object)[
+                    rows["case"]
+                ],
+            )
+            for number, run in enumerate(runs)
+        ],
+        ignore_index=True,
+    )
+    times["change"] = (
+        times["median"] / times.groupby(["gpu_uuid", "key"])["median"].transform("first") - 1
+    )
+    most = times.sort_values("change", key=abs).drop_duplicates("gpu_uuid", keep="last")
+    shown = times.merge(most[["gpu_uuid", "key"]])
+    table = shown.pivot_table(index=["gpu_uuid", "title"], columns="run", values="change").reindex(
+        columns=range(len(runs))
+    )
+    return table.loc[table.max(axis=1).sort_values(ascending=False).index]
+
+
+def card_or_slot(runs: Sequence[Run], limits: Limits) -> list[str]:
+    """A sentence for each flagged card that was later moved or replaced."""
+    states = []
+    for run in runs:
+        gpus = text.records(verdict(run, limits).gpus)
+        judged = [gpu for gpu in gpus if gpu["gpu_uuid"] and gpu["verdict"] != "inconclusive"]
+        states.append({gpu["gpu_uuid"]: (slot(gpu), gpu["verdict"] != "pass") for gpu in judged})
+    said = {}
+    for earlier, later in combinations(states, 2):
+        in_slot = {place: (uuid, flagged) for uuid, (place, flagged) in later.items()}
+        for uuid, (place, flagged) in earlier.items():
+            new_place, still_flagged = later.get(uuid, (place, False))
+            successor, successor_flagged = in_slot.get(place, (uuid, False))
+            if flagged and still_flagged and new_place != place:
+                said[uuid] = (
+                    f"the fault followed the card: {uuid} was flagged in {place} and again in {new_place}"
+                )
+            if flagged and successor_flagged and successor != uuid:
+                said[place] = (
+                    f"the fault stayed with the slot: {place} was flagged with {uuid} and again with {successor}"
+                )
+    return list(said.values())

@@ -1,0 +1,185 @@
+"""Opens a results file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gpumuster.schema import DEFAULTS, FORMAT_VERSION, REQUIRED
+
+Floats = NDArray[np.float64]
+SampleReader = Callable[[int, int | None], Floats]
+
+
+class InputError(ValueError):
+    """Wrong input. The message names the cause and the cure."""
+
+
+def stretches(starts: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The positions in each stretch, one stretch after another."""
+    return np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+
+
+class Run(Mapping[str, pd.DataFrame]):
+    """The tables of a results file, as `run.results` or `run["results"]`.
+
+    `attrs` has the root attributes. The samples are read when they are first used.
+    """
+
+    def __init__(
+        self, attrs: dict[str, Any], tables: dict[str, pd.DataFrame], read_samples: SampleReader
+    ) -> None:
+        self.attrs = attrs
+        self.tables = tables
+        self.read_samples = read_samples
+        self.ranks = tables["ranks"]
+        self.nodes = tables["nodes"]
+        self.cases = tables["cases"]
+        self.results = tables["results"]
+        self.evidence = tables["evidence"]
+
+    @property
+    def complete(self) -> bool:
+        return bool(self.attrs.get("complete", 0))
+
+    @cached_property
+    def samples(self) -> pd.DataFrame:
+        return pd.DataFrame({"value": self.read_samples(0, None)}, copy=False)
+
+    def samples_of(self, rows: pd.DataFrame) -> Floats:
+        """The samples of some rows of `results`, one row's after another's."""
+        offsets = rows["sample_offset"].to_numpy()
+        counts = rows["sample_count"].to_numpy()
+        # Rows that were gathered together lie together, and take one read.
+        longest_gap = 1 << 16
+        gaps = offsets[1:] - (offsets + counts)[:-1]
+        starts = np.flatnonzero((gaps < 0) | (gaps > longest_gap)) + 1
+        parts = [np.empty(0)]
+        for near, sizes in zip(np.split(offsets, starts), np.split(counts, starts), strict=True):
+            if len(near):
+                span = self.read_samples(int(near[0]), int(near[-1] + sizes[-1]))
+                parts.append(span[stretches(near - near[0], sizes)])
+        return np.concatenate(parts)
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        return self.samples if name == "samples" else self.tables[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self.tables, "samples"])
+
+    def __len__(self) -> int:
+        return len(self.tables) + 1
+
+
+def load(path: str | os.PathLike[str]) -> Run:
+    """Reads a results file. Raises `InputError` if it is not one, is damaged, or is too new."""
+    path = Path(path)
+    with _opened(path) as file:
+        attrs = {name: _plain(value) for name, value in file.attrs.items()}
+        _check_format(path, attrs)
+        tables = {
+            name: _read_table(group)
+            for name, group in file.items()
+            if isinstance(group, h5py.Group) and name != "samples"
+        }
+        sample_count = len(file["samples/value"])
+        _complete(tables)
+        _check_references(tables, sample_count)
+
+    def read_samples(start: int, stop: int | None) -> Floats:
+        with _opened(path) as file:
+            # A running job replaces its file, but only ever appends samples to it.
+            if _plain(file.attrs.get("start_time")) != attrs.get("start_time"):
+                raise InputError(f"{path} was replaced while it was being read; load it again")
+            return np.asarray(
+                file["samples/value"][start : sample_count if stop is None else stop],
+                dtype=np.float64,
+            )
+
+    return Run(attrs, tables, read_samples)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[h5py.File]:
+    try:
+        path.open("rb").close()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if not h5py.is_hdf5(path):
+        raise InputError(f"{path} is not an HDF5 file; give a file that `gpumuster run` wrote")
+    try:
+        # Locks fail on NFS and Lustre, even for reading.
+        with h5py.File(path, "r", locking=False) as file:
+            yield file
+    except InputError:
+        raise
+    except (OSError, LookupError, ValueError, TypeError, RuntimeError, MemoryError) as error:
+        raise InputError(f"{path} is truncated or damaged ({error}); copy it again") from error
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, str):
+        value = value.encode(errors="surrogateescape")
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def _check_format(path: Path, attrs: dict[str, Any]) -> None:
+    if str(attrs.get("format")) != "gpumuster":
+        raise InputError(f"{path} is an HDF5 file, but not one that `gpumuster run` wrote")
+    if (version := int(attrs["format_version"])) > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}; upgrade gpumuster-analyze"
+        )
+
+
+def _read_table(group: h5py.Group) -> pd.DataFrame:
+    columns = {}
+    for name, dataset in group.items():
+        if not isinstance(dataset, h5py.Dataset) or dataset.ndim != 1 or dataset.dtype.names:
+            continue
+        values = dataset[:]
+        if h5py.check_string_dtype(dataset.dtype):
+            # Few texts differ, so each is decoded once and the rows share it.
+            codes, texts = pd.factorize(values.astype(object))
+            values = np.array([_plain(text) for text in texts], dtype=object)[codes]
+        columns[name] = pd.Series(values, dtype=values.dtype, copy=False)
+    if len({len(column) for column in columns.values()}) > 1:
+        raise ValueError(f"the columns of {group.name} differ in length")
+    return pd.DataFrame(columns, copy=False)
+
+
+def _complete(tables: dict[str, pd.DataFrame]) -> None:
+    for name, defaults in DEFAULTS.items():
+        table = tables.setdefault(name, pd.DataFrame())
+        if absent := [column for column in REQUIRED.get(name, []) if column not in table]:
+            raise ValueError(f"/{name} lacks {', '.join(absent)}")
+        for column, default in defaults.items():
+            if column not in table:
+                table[column] = default
+
+
+def _check_references(tables: dict[str, pd.DataFrame], sample_count: int) -> None:
+    ranks, results = tables["ranks"], tables["results"]
+    if not np.array_equal(ranks["rank"], np.arange(len(ranks))):
+        raise ValueError("/ranks is not in order")
+    for name in ("results", "evidence"):
+        for column, target in (("rank", "ranks"), ("case", "cases")):
+            if not tables[name][column].between(0, len(tables[target]) - 1).all():
+                raise ValueError(f"/{name} refers to a {column} that is not there")
+    if (results["sample_offset"] < 0).all():
+        results["sample_offset"] = results["sample_count"].cumsum() - results["sample_count"]
+    ends = results["sample_offset"] + results["sample_count"]
+    if not (results["sample_offset"].between(0, ends) & (ends <= sample_count)).all():
+        raise ValueError("/results refers to samples that are not there")

@@ -1,0 +1,52 @@
+"""The columns that the analysis uses, and what stands in for one that a file lacks."""
+
+from math import nan
+from typing import Final
+
+FORMAT_VERSION: Final = 1
+
+Default = str | int | float
+
+REQUIRED: Final = {
+    "ranks": ["rank", "node", "gpu_uuid", "gpu_model", "status"],
+    "cases": ["benchmark", "impl", "dtype", "elements", "bytes", "metric"],
+    "results": ["rank", "case", "status", "median", "sample_count"],
+}
+
+DEFAULTS: Final[dict[str, dict[str, Default]]] = {
+    "ranks": {
+        **dict.fromkeys(["hostname", "pci_address", "message", "phase", "placement"], ""),
+        **dict.fromkeys(["persistence_mode", "driver", "vbios", "serial"], ""),
+        **dict.fromkeys(["peak_bandwidth", "power_limit_w"], nan),
+        **dict.fromkeys(["pcie_max_generation", "pcie_max_width"], nan),
+        "shared": 0,
+    },
+    "nodes": {"node": "", "status": "ok", "message": "", "untested": ""},
+    "cases": {
+        **dict.fromkeys(["variant", "operation", "backend"], ""),
+        **dict.fromkeys(["operations", "memory_bound", "team_size"], 0),
+        "unit": "s",
+        "where": "gpu",
+        "role": "work",
+        "headline": 1,
+    },
+    "results": {
+        **dict.fromkeys(["median_low", "median_high", "started", "ended"], nan),
+        **dict.fromkeys(["cache", "message"], ""),
+        "attempt": 1,
+        "partner": -1,
+        "sample_offset": -1,
+    },
+    "evidence": {
+        **dict.fromkeys(["rank", "case"], 0),
+        **dict.fromkeys(["time", "sm_clock_mhz", "temperature_c", "power_w"], nan),
+        **dict.fromkeys(["throttle_reasons", "pcie_generation", "pcie_width"], nan),
+        **dict.fromkeys(["new_corrected_ecc", "new_uncorrected_ecc", "remap_failed"], nan),
+        "other_processes": nan,
+    },
+}
+
+# Cases of different runs are the same case if they agree in these.
+CASE_KEY: Final = ["benchmark", "variant", "impl", "backend", "dtype", "elements", "metric"]
+
+FAULTS: Final = ["wrong", "failed", "timeout", "lost"]

@@ -1,0 +1,124 @@
+"""The table of a run's headline results, whose length does not depend on the number of ranks."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from gpumuster import text
+from gpumuster.rates import joined, of_cases, with_rates
+from gpumuster.results import Run
+
+HEADER = [
+    "benchmark",
+    "impl",
+    "dtype",
+    "elements",
+    "metric",
+    "median",
+    "slowest",
+    "rank",
+    "rate",
+    "of peak",
+    "check",
+]
+ALIGNMENT = "lllrlrrrrrl"
+
+
+@dataclass
+class Section:
+    heading: str
+    lines: list[list[str]]
+
+
+def describe(run: Run) -> str:
+    facts = [
+        f"{text.plural(len(run.ranks), 'rank')} on {text.plural(run.ranks['node'].nunique(), 'node')}",
+        *(f"{key} {run.attrs[key]}" for key in ("cluster", "job") if run.attrs.get(key)),
+        f"started {run.attrs.get('start_time', 'at an unknown time')}",
+    ]
+    if not run.complete:
+        facts.append("INCOMPLETE: the run was cut short")
+    return text.printable(", ".join(facts))
+
+
+def sections(run: Run) -> list[Section]:
+    """One for each GPU model."""
+    rows = of_cases(run, run.cases["headline"] == 1)
+    rows = joined(run, with_rates(run, rows[rows["attempt"] == 1]), ["gpu_model"])
+    cases = text.records(run.cases)
+    found = []
+    for model, of_model in rows.groupby("gpu_model"):
+        ranks = run.ranks[run.ranks["gpu_model"] == model]
+        heading = f"{model or 'No GPU'}: {text.plural(len(ranks), 'rank')}"
+        if not math.isnan(peak := ranks["peak_bandwidth"].median()):
+            heading += f", pin bandwidth {peak / 1e9:.0f} GB/s"
+        lines = [_line(cases[part["case"].iloc[0]], part) for _, part in of_model.groupby("case")]
+        found.append(Section(text.printable(heading), lines))
+    return found
+
+
+def summarize(run: Run) -> str:
+    parts = [describe(run)]
+    for section in sections(run):
+        parts.append(f"{section.heading}\n{text.table(HEADER, section.lines, ALIGNMENT)}")
+    if problems := _problems(run):
+        parts.append("\n".join(text.printable(line) for line in problems))
+    return "\n\n".join(parts)
+
+
+def _problems(run: Run, most: int = 20) -> list[str]:
+    lines = [
+        f"{node['status']}: node {node['node']}: {node['message']}"
+        for node in text.records(run.nodes[run.nodes["status"] != "ok"])
+    ] + [
+        f"{rank['status']}: {text.subject(rank)}, in {rank['phase']}: {rank['message']}"
+        for rank in text.records(run.ranks[~run.ranks["status"].isin(["ok", "skipped"])])
+    ]
+    if len(lines) > most:
+        lines[most:] = [
+            f"... and {len(lines) - most} more; `gpumuster-analyze verdict` has them all"
+        ]
+    if sharing := run.ranks["shared"].sum():
+        lines.append(f"note: {sharing} ranks share GPUs, so their times are never judged")
+    return lines
+
+
+def _line(case: dict[str, Any], rows: pd.DataFrame) -> list[str]:
+    counts = rows["status"].value_counts()
+    check = ", ".join(
+        f"{n} {status}" if len(counts) > 1 else str(status) for status, n in counts.items()
+    )
+    line = [
+        f"{case['benchmark']} {case['variant']}".strip(),
+        "/".join(filter(None, (case["impl"], case["backend"]))),
+        case["dtype"],
+        text.count(case["elements"]) if case["elements"] or case["dtype"] else "",
+        case["metric"],
+    ]
+    good = rows[(rows["status"] == "ok") & rows["median"].notna()]
+    if good.empty:
+        return [*line, "-", "-", "", "", "", check]
+    slowest = good.iloc[int(good["median"].argmax())]
+    show = text.seconds if case["unit"] == "s" else "{:g}".format
+    share = good["percent_of_peak"].median()
+    of_peak = (
+        "cache" if slowest["cache"] == "cache" else "" if math.isnan(share) else f"{share:.1f}%"
+    )
+    times = [show(good["median"].median()), show(slowest["median"]), str(slowest["rank"])]
+    return [*line, *times, _rate(case, good), of_peak, check]
+
+
+def _rate(case: dict[str, Any], rows: pd.DataFrame) -> str:
+    if case["operations"] > 0:
+        rate = rows["operations_per_s"].median()
+        if case["operation"] == "flop":
+            return f"{rate / 1e12:.1f} Tflop/s"
+        return f"{rate / 1e6:.{2 if rate < 1e8 else 0}f} M{case['operation']}/s"
+    if case["bytes"] == 0:
+        return ""
+    bus = f"bus {rows['bus_gb_per_s'].median():.1f}, " if case["benchmark"] == "allreduce" else ""
+    return f"{bus}{rows['gb_per_s'].median():.1f} GB/s"
