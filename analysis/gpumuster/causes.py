@@ -73,7 +73,8 @@ class Evidence:
             )
         if gpu["pcie_generation"] < gpu["pcie_max_generation"]:
             found.append(
-                f"a slow PCIe link (generation {gpu['pcie_generation']:.0f} of {gpu['pcie_max_generation']:.0f})"
+                f"a slow PCIe link (generation {gpu['pcie_generation']:.0f} "
+                f"of {gpu['pcie_max_generation']:.0f})"
             )
         return found
 
@@ -102,7 +103,8 @@ class Evidence:
             and gpu["temperature_c"] >= gpu["usual_temperature_c"] + HOTTER_BY_DEGREES
         ):
             found.append(
-                f"a hot GPU ({gpu['temperature_c']:.0f} C, its peers {gpu['usual_temperature_c']:.0f} C)"
+                f"a hot GPU ({gpu['temperature_c']:.0f} C, "
+                f"its peers {gpu['usual_temperature_c']:.0f} C)"
             )
         if gpu["new_corrected_ecc"] > 0:
             found.append(f"{gpu['new_corrected_ecc']:.0f} corrected ECC errors")

@@ -118,7 +118,8 @@ def verdict_command(
         if odd := [repr(node) for node in nodes if not printing.is_host_name(node)]:
             say(
                 [
-                    f"gpumuster-analyze: left out, since they are no plain host names: {', '.join(odd)}"
+                    "gpumuster-analyze: left out, since they "
+                    f"are no plain host names: {', '.join(odd)}"
                 ],
                 err=True,
             )

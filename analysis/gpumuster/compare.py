@@ -95,7 +95,8 @@ def compare(before: Run, after: Run, limit: float) -> Comparison:
     )
     if pairs.empty and not comparison.differences and not comparison.changes:
         raise InputError(
-            "the runs have no sustained GPU work in common; compare runs of the same GPUs and suite, made without --share-gpu"
+            "the runs have no sustained GPU work in common; compare "
+            "runs of the same GPUs and suite, made without --share-gpu"
         )
     pairs["model"] = after.ranks["gpu_model"].to_numpy()[pairs["rank"]]
     pairs["shift"] = 0.0
@@ -122,7 +123,10 @@ def compare(before: Run, after: Run, limit: float) -> Comparison:
 
 
 def _change_text(change: float, low: float, high: float) -> str:
-    return f"{abs(change):.1%} {'slower' if change > 0 else 'faster'} (interval {low:+.1%} to {high:+.1%} in time)"
+    return (
+        f"{abs(change):.1%} {'slower' if change > 0 else 'faster'} "
+        f"(interval {low:+.1%} to {high:+.1%} in time)"
+    )
 
 
 def _fleet_shift(fleet: pd.DataFrame, case: dict[str, Any], limit: float) -> Difference | None:
@@ -134,7 +138,10 @@ def _fleet_shift(fleet: pd.DataFrame, case: dict[str, Any], limit: float) -> Dif
     ):
         return None
     title = text.title(case)
-    message = f"the whole fleet of {len(fleet)} {fleet['model'].iloc[0]} is {_change_text(change, low, high)} in {title}"
+    message = (
+        f"the whole fleet of {len(fleet)} {fleet['model'].iloc[0]} "
+        f"is {_change_text(change, low, high)} in {title}"
+    )
     return Difference(change >= limit, message, "", title, change, low, high)
 
 
@@ -142,7 +149,10 @@ def _gpu_difference(
     row: dict[str, Any], case: dict[str, Any], evidence: Evidence, regression: bool
 ) -> Difference:
     title = text.title(case)
-    message = f"{text.subject(evidence.gpus[row['rank']])} is {_change_text(row['change'], row['low'], row['high'])} in {title}"
+    message = (
+        f"{text.subject(evidence.gpus[row['rank']])} is "
+        f"{_change_text(row['change'], row['low'], row['high'])} in {title}"
+    )
     if row["cases"] > 1:
         message += f", the most of {row['cases']} cases"
     if regression:

@@ -12,8 +12,10 @@ import pandas as pd
 from gpumuster import text
 from gpumuster.rates import joined, with_rates
 from gpumuster.results import InputError, Run
+from gpumuster.schema import CASE_KEY
 
 ROWS_AT_A_TIME = 50_000
+FIRST_COLUMNS = ["rank", "node", "gpu_uuid", *CASE_KEY, "status", "median", "unit", "gb_per_s"]
 
 
 def export(run: Run, table: str, form: str, out: TextIO) -> None:
@@ -58,7 +60,11 @@ def _pieces(run: Run, table: str) -> Iterator[pd.DataFrame]:
             piece = joined(run, piece, run.cases.columns).join(
                 of_rank, on="rank", rsuffix="_of_rank"
             )
-        yield piece
+        yield piece[sorted(piece.columns, key=_place)]
+
+
+def _place(column: object) -> int:
+    return FIRST_COLUMNS.index(str(column)) if column in FIRST_COLUMNS else len(FIRST_COLUMNS)
 
 
 def _as_plain_text(rows: pd.DataFrame) -> pd.DataFrame:

@@ -18,18 +18,12 @@ from gpumuster.verdict import verdict
 def trends(runs: Sequence[Run]) -> pd.DataFrame:
     """A row for each GPU and a column for each run: its time against its first, as a share, in the
     case that moved most. The GPUs that slowed most come first."""
-    times = pd.concat(
-        [
-            steady_times(run).assign(
-                run=number,
-                title=lambda rows, run=run: np.array(text.titles(run.cases), dtype=object)[
-                    rows["case"]
-                ],
-            )
-            for number, run in enumerate(runs)
-        ],
-        ignore_index=True,
-    )
+    parts = []
+    for number, run in enumerate(runs):
+        rows = steady_times(run)
+        titles = np.array(text.titles(run.cases), dtype=object)
+        parts.append(rows.assign(run=number, title=titles[rows["case"]]))
+    times = pd.concat(parts, ignore_index=True)
     times["change"] = (
         times["median"] / times.groupby(["gpu_uuid", "key"])["median"].transform("first") - 1
     )
@@ -56,10 +50,12 @@ def card_or_slot(runs: Sequence[Run], limits: Limits) -> list[str]:
             successor, successor_flagged = in_slot.get(place, (uuid, False))
             if flagged and still_flagged and new_place != place:
                 said[uuid] = (
-                    f"the fault followed the card: {uuid} was flagged in {place} and again in {new_place}"
+                    f"the fault followed the card: {uuid} was "
+                    f"flagged in {place} and again in {new_place}"
                 )
             if flagged and successor_flagged and successor != uuid:
                 said[place] = (
-                    f"the fault stayed with the slot: {place} was flagged with {uuid} and again with {successor}"
+                    f"the fault stayed with the slot: {place} was "
+                    f"flagged with {uuid} and again with {successor}"
                 )
     return list(said.values())

@@ -105,7 +105,8 @@ def assess(
 
 
 def _residuals(samples: Floats, medians: Floats, counts: Floats) -> Floats:
-    """Every sample against its own GPU's median, sorted. A sample that is the median tells nothing."""
+    """Every sample against its own GPU's median, sorted. A sample that is the median tells
+    nothing."""
     ratios = samples / np.repeat(medians, counts.astype(int))
     residuals = np.sort(np.log(ratios[ratios > 0]))
     first_zero, past_zero = (

@@ -22,7 +22,7 @@ def joined(run: Run, rows: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame
 
 def of_cases(run: Run, selected: pd.Series[bool]) -> pd.DataFrame:
     """The results of the selected cases."""
-    return run.results[selected.to_numpy()[run.results["case"].to_numpy()]]
+    return run.results[run.results["case"].isin(np.flatnonzero(selected))]
 
 
 def with_rates(run: Run, rows: pd.DataFrame) -> pd.DataFrame:

@@ -38,6 +38,7 @@ def _ranks_of(run: Run, column: str, name: str) -> pd.Series[int]:
         problem = "matches several" if matches else "is not in this run, which has"
         candidates = matches or known
         raise InputError(
-            f"'{name}' {problem}: {', '.join(candidates[:8]) or 'none'}{', ...' if len(candidates) > 8 else ''}"
+            f"'{name}' {problem}: "
+            f"{', '.join(candidates[:8]) or 'none'}{', ...' if len(candidates) > 8 else ''}"
         )
     return run.ranks["rank"][run.ranks[column] == matches[0]]

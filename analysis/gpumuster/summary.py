@@ -36,7 +36,8 @@ class Section:
 
 def describe(run: Run) -> str:
     facts = [
-        f"{text.plural(len(run.ranks), 'rank')} on {text.plural(run.ranks['node'].nunique(), 'node')}",
+        f"{text.plural(len(run.ranks), 'rank')} on "
+        f"{text.plural(run.ranks['node'].nunique(), 'node')}",
         *(f"{key} {run.attrs[key]}" for key in ("cluster", "job") if run.attrs.get(key)),
         f"started {run.attrs.get('start_time', 'at an unknown time')}",
     ]
@@ -53,7 +54,7 @@ def sections(run: Run) -> list[Section]:
     found = []
     for model, of_model in rows.groupby("gpu_model"):
         ranks = run.ranks[run.ranks["gpu_model"] == model]
-        heading = f"{model or 'No GPU'}: {text.plural(len(ranks), 'rank')}"
+        heading = f"{model or 'No GPU'!s}: {text.plural(len(ranks), 'rank')}"
         if not math.isnan(peak := ranks["peak_bandwidth"].median()):
             heading += f", pin bandwidth {peak / 1e9:.0f} GB/s"
         lines = [_line(cases[part["case"].iloc[0]], part) for _, part in of_model.groupby("case")]

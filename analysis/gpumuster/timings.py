@@ -35,29 +35,13 @@ def own_times(run: Run) -> pd.DataFrame:
     rows = of_cases(
         run, own & (cases["unit"] == "s") & (cases["where"] == ("gpu" if has_gpus(run) else "host"))
     )
-    rows = rows[
-        [
-            "rank",
-            "case",
-            "attempt",
-            "status",
-            "median",
-            "median_low",
-            "median_high",
-            "sample_offset",
-            "sample_count",
-        ]
-    ]
-    alone = run.ranks["shared"].to_numpy()[rows["rank"]] == 0
-    rows = rows[
-        alone & (rows["status"] == "ok") & rows["median"].between(0, math.inf, inclusive="neither")
-    ]
-    retests = rows[rows["attempt"] > 1].groupby(["rank", "case"])["median"].min().rename("retest")
-    return (
-        rows[rows["attempt"] == 1]
-        .drop(columns=["status", "attempt"])
-        .join(retests, on=["rank", "case"])
+    alone = rows["rank"].isin(np.flatnonzero(run.ranks["shared"] == 0))
+    timed = rows["median"].between(0, math.inf, inclusive="neither")
+    rows = rows[alone & timed & (rows["status"] == "ok")].filter(
+        regex="^(rank|case|attempt|median|sample_)"
     )
+    retests = rows[rows["attempt"] > 1].groupby(["rank", "case"])["median"].min().rename("retest")
+    return rows[rows["attempt"] == 1].drop(columns="attempt").join(retests, on=["rank", "case"])
 
 
 def is_steady(cases: pd.DataFrame) -> pd.Series[bool]:

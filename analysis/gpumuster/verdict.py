@@ -32,7 +32,8 @@ class Finding:
 @dataclass(frozen=True)
 class Verdict:
     """`gpus` has a row for each GPU, or for each rank that has none: `node`, `gpu_uuid`,
-    `gpu_model`, `pci_address`, `rank`, `verdict`, `excess`, `case`, `percent_of_peak`, `message`."""
+    `gpu_model`, `pci_address`, `rank`, `verdict`, `excess`, `case`, `percent_of_peak`,
+    `message`."""
 
     gpus: pd.DataFrame
     findings: list[Finding]
@@ -168,7 +169,10 @@ def _by_time(
         return ruling
     time = row["typical"] * (1 + row["excess"])
     twice = "" if math.isnan(row["retest"]) else ", measured twice"
-    what = f"is {row['excess']:.1%} slower than its peers in {ruling.case} ({text.seconds(time)} against {text.seconds(row['typical'])}{twice})"
+    what = (
+        f"is {row['excess']:.1%} slower than its peers in {ruling.case} "
+        f"({text.seconds(time)} against {text.seconds(row['typical'])}{twice})"
+    )
     if ruling.verdict == "inconclusive":
         what += ", but they differ too much among themselves to tell"
     return replace(
@@ -182,7 +186,10 @@ def _by_time(
 def _by_peak(percent: float, rank: int, evidence: Evidence) -> _Ruling | None:
     if not percent < timings.LEAST_PERCENT_OF_PEAK:
         return None
-    what = f"reaches only {percent:.0f}% of its own pin bandwidth, where a healthy GPU reaches 80% or more"
+    what = (
+        f"reaches only {percent:.0f}% of its own pin "
+        "bandwidth, where a healthy GPU reaches 80% or more"
+    )
     return _Ruling("fail", what, tuple(evidence.causes(rank, crosses_the_bus=False)))
 
 
@@ -230,7 +237,8 @@ def _node_findings(run: Run) -> list[Finding]:
     ]
     for link in text.records(timings.slow_links(run)):
         message = (
-            f"{link['node']}: its network {link['kind']} test is {link['excess']:.0%} slower than other nodes', with each of "
+            f"{link['node']}: its network {link['kind']} test is "
+            f"{link['excess']:.0%} slower than other nodes', with each of "
             f"{link['partners']} partners; likely cause: its own adapter, cable or switch port"
         )
         findings.append(Finding(link["verdict"], link["node"], "", "", message, link["excess"]))
@@ -257,6 +265,7 @@ def _notes(run: Run, rulings: list[tuple[dict[str, Any], _Ruling]]) -> list[str]
         notes.append(f"{len(percents)} inconclusive: {reason}{held}")
     if untested := [node for node in text.records(run.nodes) if node["untested"]]:
         notes.append(
-            f"no rank tested some GPUs of {text.plural(len(untested), 'node')}, such as {untested[0]['untested']} on {untested[0]['node']}"
+            f"no rank tested some GPUs of {text.plural(len(untested), 'node')}, "
+            f"such as {untested[0]['untested']} on {untested[0]['node']}"
         )
     return notes

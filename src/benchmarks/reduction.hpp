@@ -26,6 +26,8 @@ class ReductionWork final : public Workload {
   void check_thoroughly() override;
   [[nodiscard]] double answer() const override { return rounded(total_); }
 
+  [[nodiscard]] Vector<T>& x() const { return *x_; }
+
   void join(const Communicator& team) override;
   void combine(const Communicator& team) override;
   void check_combined() override;

@@ -51,12 +51,12 @@ std::vector<Case> scan_cases(const Request& request) {
 }  // namespace
 
 template <class T>
-ScanWork<T>::ScanWork(Device& device, const VectorShape& shape, std::unique_ptr<Scan<T>> kernel)
+ScanWork<T>::ScanWork(Device& device, const VectorShape& shape)
     : device_(device),
       shape_(shape),
       input_(make_vector<T>(device, shape.impl, shape.length)),
       output_(make_vector<T>(device, shape.impl, shape.length)),
-      kernel_(kernel ? std::move(kernel) : make_scan<T>(device, shape)),
+      kernel_(make_scan<T>(device, shape)),
       right_(exact::rounded(reference_total<T>(slice(shape.values), std::nullopt, shape.length))),
       tolerance_(tolerance_for<T>(shape)) {
   input_->fill(slice(shape.values));

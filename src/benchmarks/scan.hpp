@@ -11,14 +11,15 @@ namespace gpumuster {
 template <class T>
 class ScanWork final : public Workload {
  public:
-  /// A test may give its own `kernel` in place of the shape's.
-  ScanWork(Device& device, const VectorShape& shape, std::unique_ptr<Scan<T>> kernel = nullptr);
+  ScanWork(Device& device, const VectorShape& shape);
 
   void enqueue() override { kernel_->enqueue(input_->data(), output_->data()); }
   void finish() override;
   void check() override;
   void check_thoroughly() override;
   [[nodiscard]] double answer() const override { return last_; }
+
+  [[nodiscard]] Vector<T>& output() const { return *output_; }
 
   void join(const Communicator& team) override;
   void combine(const Communicator& team) override;

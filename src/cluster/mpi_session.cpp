@@ -49,7 +49,11 @@ MpiSession::~MpiSession() {
 
 void abort_job(int exit_status) {
   static_cast<void>(std::fflush(nullptr));
-  // Only MPI_Abort makes the launcher return this status, but it prints a banner.
+  // Open MPI 4 would end the output with a banner that names this rank, which is not at fault.
+  if (auto* quiet = static_cast<bool*>(dlsym(RTLD_DEFAULT, "orte_execute_quiet"))) {
+    *quiet = true;
+  }
+  // Only MPI_Abort makes the launcher return this status.
   if (int size = 0; MPI_Comm_size(MPI_COMM_WORLD, &size) == MPI_SUCCESS && size > 1) {
     const auto guard = exit_after(3, exit_status, "");
     static_cast<void>(MPI_Abort(MPI_COMM_WORLD, exit_status));

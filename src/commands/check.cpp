@@ -49,8 +49,8 @@ std::vector<Examination> examine_all(const std::vector<Gpu>& gpus, double second
 std::string json_text(const std::string& text) {
   std::string quoted = "\"";
   for (const unsigned char c : text) {
-    quoted += c < ' ' || c > '~' || c == '"' || c == '\\' ? fmt::format("\\u{:04x}", c)
-                                                          : std::string(1, static_cast<char>(c));
+    quoted += c < ' ' || c == '"' || c == '\\' ? fmt::format("\\u{:04x}", c)
+                                               : std::string(1, static_cast<char>(c));
   }
   return quoted + '"';
 }

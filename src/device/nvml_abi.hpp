@@ -20,7 +20,6 @@ constexpr unsigned text_size = 96;
 
 /// Reasons for a lowered clock that a healthy GPU never shows. The power cap is not among them.
 constexpr unsigned long long hardware_slowdown = 0x08;
-constexpr unsigned long long software_thermal = 0x20;
 constexpr unsigned long long hardware_thermal = 0x40;
 constexpr unsigned long long power_brake = 0x80;
 

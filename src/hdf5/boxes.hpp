@@ -23,7 +23,6 @@ class Tiling {
 
   [[nodiscard]] std::uint64_t size() const { return volume(grid_); }
   [[nodiscard]] Box box(std::uint64_t number) const;
-  [[nodiscard]] std::uint64_t largest() const { return volume(box_); }
 
  private:
   Extent shape_;

@@ -32,7 +32,8 @@ STARTUP_PHASES = [
 
 
 def typical(run: Run, selected: pd.Series[bool]) -> pd.DataFrame:
-    """The selected cases, a row for each GPU model, with its ranks' `median` and `peak_bandwidth`."""
+    """The selected cases, a row for each GPU model, with its ranks' `median` and
+    `peak_bandwidth`."""
     rows = of_cases(run, selected)
     rows = joined(
         run,

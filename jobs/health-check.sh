@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# For slurm.conf's Prolog or HealthCheckProgram. It logs a line for each GPU, and exits with 1
+# only for a finding. Slurm drains a node whose prolog fails, and ignores a health check's status.
+#
+# Slurm gives these hooks no environment, so /etc/default/gpumuster may set:
+#   GPUMUSTER_BIN          the folder with gpumuster
+#   GPUMUSTER_EXPECT_GPUS  how many GPUs the node must show
+#   GPUMUSTER_DEADLINE     seconds, for nodes whose driver is slow to start
+set -o pipefail
+# shellcheck source=/dev/null
+[[ ! -r /etc/default/gpumuster ]] || source /etc/default/gpumuster
+
+PATH=${PATH:+$PATH:}/usr/local/bin:/usr/bin:/bin
+jobs=$(dirname "$(readlink -f "$0")")
+PATH=${GPUMUSTER_BIN:+$GPUMUSTER_BIN:}$PATH:$jobs/../build:$jobs/../../../bin
+
+arguments=(${GPUMUSTER_DEADLINE:+--deadline "$GPUMUSTER_DEADLINE"})
+# A prolog sees only its job's GPUs, so it cannot count the node's.
+if [[ -n ${GPUMUSTER_EXPECT_GPUS:-} && ! -v CUDA_VISIBLE_DEVICES ]]; then
+  arguments+=(--expect-gpus "$GPUMUSTER_EXPECT_GPUS")
+fi
+
+lines=$(gpumuster check "${arguments[@]}" 2>&1)
+status=$?
+printf '%s\n' "$lines"
+logger --tag gpumuster <<<"$lines" 2>/dev/null
+# A job without GPUs, or a fault in this set-up, must not cost a node.
+exit $((status == 1))

@@ -1,0 +1,102 @@
+# shellcheck shell=bash
+# What quickstart.sh, tests/run.sh and .ci/run share. Source it from the top of the checkout.
+# Nothing here needs root or a network unless something is missing.
+
+base_packages=(cmake g++ make pkg-config openmpi-bin libopenmpi-dev libhdf5-dev libcli11-dev
+  libfmt-dev libhwloc-dev libtrilinos-kokkos-dev python3 python3-venv)
+
+if ! command -v nvcc >/dev/null && [[ -x ${CUDA_HOME:-/usr/local/cuda}/bin/nvcc ]]; then
+  PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
+fi
+# Open MPI refuses root, which is the only user in many containers.
+if ((EUID == 0)); then
+  export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+fi
+
+say() { printf '%s\n' "$*" >&2; }
+
+give_up() {
+  say "${0##*/}: $*"
+  exit 2
+}
+
+# Installs those of these Debian packages that are missing, or else names them and fails.
+install_packages() {
+  local package missing=() as_root=()
+  for package; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  if ! command -v apt-get >/dev/null || { ((EUID != 0)) && ! can_sudo; }; then
+    say "Missing, by their Debian names: ${missing[*]}"
+    say "Load their modules, or have root run: apt-get install ${missing[*]}"
+    return 1
+  fi
+  say "Installing ${missing[*]}"
+  "${as_root[@]}" apt-get -qq update >&2 &&
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+      apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+can_sudo() {
+  sudo -n true 2>/dev/null || { [[ -t 0 ]] && id -nG | grep -qwE 'sudo|wheel|admin' && sudo -v; }
+}
+
+count_gpus() {
+  local listed
+  if [[ -v CUDA_VISIBLE_DEVICES ]]; then
+    listed=$(tr ',' '\n' <<<"$CUDA_VISIBLE_DEVICES" | grep -cE '^([0-9]|GPU-|MIG-)')
+  fi
+  # A card that is split into MIG slices counts as its slices.
+  nvidia-smi -L 2>/dev/null | awk -v most="${listed:-99999}" '
+    /^GPU/ { n++; split_up = 0 }
+    /^ +MIG/ { n += split_up; split_up = 1 }
+    END { print (n < most ? n + 0 : most) }' || true
+}
+
+# build_preset PRESET EXTRA_PACKAGES [CMAKE_OPTION...]
+# CMake knows best what is there, modules included, so packages are installed only if it fails.
+build_preset() {
+  local preset=$1 log extra
+  read -ra extra <<<"$2"
+  shift 2
+  if ! command -v mpirun >/dev/null || ! log=$(cmake --preset "$preset" "$@" 2>&1); then
+    if ! install_packages "${base_packages[@]}" "${extra[@]}"; then
+      sed -n '/^CMake Error/,+4p' <<<"${log:-}" >&2
+      give_up "cannot build until what is missing is there"
+    fi
+    log=$(cmake --preset "$preset" --fresh "$@" 2>&1) || give_up "$log"
+  fi
+  grep '^-- gpumuster' <<<"$log" >&2
+  cmake --build --preset "$preset" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc | awk '{ print ($1 < 16 ? $1 : 16) }')}" >&2
+}
+
+# set_up_python EXTRAS [MODULE...]
+# Makes .venv, with gpumuster-analyze in it and these modules importable.
+set_up_python() {
+  local extras=$1 imports
+  shift
+  imports="import click, h5py, jinja2, matplotlib, numpy, pandas, tabulate${*:+, $(IFS=, && echo "$*")}"
+  if [[ -x .venv/bin/gpumuster-analyze ]] && .venv/bin/python -c "$imports, gpumuster" 2>/dev/null; then
+    return
+  fi
+  if [[ ! -e .venv/bin/pip ]] && python3 -c "$imports" 2>/dev/null; then
+    borrow_python_packages
+    return
+  fi
+  python3 -c 'import ensurepip' 2>/dev/null || install_packages python3 python3-venv || give_up "cannot make .venv"
+  [[ -e .venv/bin/pip ]] || python3 -m venv --clear .venv
+  .venv/bin/pip install --quiet --disable-pip-version-check --editable "analysis${extras:+[$extras]}" >&2 ||
+    give_up "pip failed; without a network, load a Python that can: $imports"
+}
+
+# With no network there is no build back end either, so the package is linked in by hand.
+borrow_python_packages() {
+  local packages
+  python3 -m venv --clear --without-pip .venv
+  packages=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+  { echo "$PWD/analysis" && python3 -c 'import sys; print(*filter(None, sys.path), sep="\n")'; } >"$packages/gpumuster.pth"
+  printf '#!/usr/bin/env bash\nexec %q -m gpumuster "$@"\n' "$PWD/.venv/bin/python" >.venv/bin/gpumuster-analyze
+  chmod +x .venv/bin/gpumuster-analyze
+}

@@ -1,0 +1,49 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+# Test programs are listed when ctest runs, so that a build needs no driver.
+set(CMAKE_GTEST_DISCOVER_TESTS_DISCOVERY_MODE PRE_TEST)
+
+add_library(fake-nvml MODULE fakes/nvml.cpp)
+set_target_properties(fake-nvml PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_executable(fake-probe fakes/probe.cpp)
+target_link_libraries(fake-probe PRIVATE base)
+add_executable(gpumuster-faulty fakes/faulty_main.cpp)
+target_link_libraries(gpumuster-faulty PRIVATE core)
+
+add_executable(gpumuster-scale tools/scale.cpp)
+target_link_libraries(gpumuster-scale PRIVATE core)
+
+add_executable(unit-tests
+  unit/binding_test.cpp
+  unit/health_test.cpp
+  unit/options_test.cpp
+  unit/results_test.cpp
+  unit/timing_test.cpp)
+target_link_libraries(unit-tests PRIVATE core GTest::gtest_main)
+
+add_executable(kernel-tests kernels/devices.cpp kernels/exact_test.cpp kernels/vector_test.cpp)
+target_link_libraries(kernel-tests PRIVATE core GTest::gtest)
+
+if(GPUMUSTER_HAS_CUDA)
+  target_sources(gpumuster-faulty PRIVATE fakes/gpu_faults.cpp fakes/oversized_launch.cu)
+  target_sources(kernel-tests PRIVATE kernels/cuda_test.cpp kernels/grid_reduce_test.cu)
+  target_link_libraries(kernel-tests PRIVATE grid_reduce)
+
+  add_executable(bare-loops tools/bare_loops.cpp)
+  target_link_libraries(bare-loops PRIVATE cuda_kernels fmt::fmt)
+  add_executable(conjugate-gradients ../examples/conjugate_gradients/main.cu)
+  target_link_libraries(conjugate-gradients PRIVATE grid_reduce)
+  add_test(NAME Example.ConjugateGradients COMMAND conjugate-gradients)
+  set_tests_properties(Example.ConjugateGradients PROPERTIES SKIP_RETURN_CODE 77)
+
+  find_file(GPUMUSTER_NVML_HEADER nvml.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH)
+  if(GPUMUSTER_NVML_HEADER)
+    target_compile_definitions(unit-tests PRIVATE GPUMUSTER_NVML_HEADER="${GPUMUSTER_NVML_HEADER}")
+  endif()
+else()
+  # It holds no CUDA, and runs on the fake probe.
+  target_sources(gpumuster-faulty PRIVATE ../src/benchmarks/startup.cpp)
+endif()
+
+gtest_discover_tests(unit-tests)
+gtest_discover_tests(kernel-tests NO_PRETTY_VALUES PROPERTIES RESOURCE_LOCK gpu)

@@ -1,0 +1,131 @@
+import json
+
+import h5py
+import numpy as np
+
+import gpumuster
+from fleets import Fleet
+from launching import analyze, refusal
+
+
+def compared(*fleets):
+    names = [f"{number}.h5" for number in range(len(fleets))]
+    for fleet, name in zip(fleets, names, strict=True):
+        fleet.write(name)
+    return analyze("compare", *names)
+
+
+def swap_cards(fleet, one, other):
+    fleet.ranks.loc[[one, other], "gpu_uuid"] = fleet.ranks.gpu_uuid[[other, one]].to_numpy()
+
+
+def test_two_ordinary_runs_differ_in_nothing():
+    after = Fleet(seed=1)
+    after.slowdown["startup"] = 3
+    result = compared(Fleet(), after)
+    assert (result.returncode, result.stdout) == (0, "16 GPUs paired by UUID: no regression\n")
+
+
+def test_a_slower_gpu_comes_with_its_interval_and_cause():
+    after = Fleet(seed=1)
+    after.slowdown.loc[2, "compute"] = 1.5
+    after.slowdown.loc[3, "compute"] = 0.8
+    after.sense(2, other_processes=1)
+    result = compared(Fleet(), after)
+    slower, faster, _ = result.stdout.splitlines()
+    assert result.returncode == 1
+    assert slower.startswith("regression: n1 GPU-n1-2")
+    assert slower.endswith("another process on the GPU")
+    assert "faster" in faster
+    found = json.loads(analyze("compare", "0.h5", "1.h5", "--json").stdout)["differences"][0]
+    assert 0.48 < found["low"] < 0.5 < found["high"] < 0.52
+
+
+def test_a_shift_of_the_whole_fleet_is_said_once_with_what_changed():
+    after = Fleet(seed=1)
+    after.slowdown["compute"] = 1.06
+    after.ranks["driver"] = "590.2"
+    after.attrs["cuda_version"] = "13.1"
+    result = compared(Fleet(), after)
+    assert (result.returncode, result.stdout.count("regression: ")) == (1, 1)
+    for words in (
+        "the whole fleet of 16 A",
+        "driver: 580.1 to 590.2, on 16 GPUs",
+        "cuda version: 13.0 to 13.1",
+    ):
+        assert words in result.stdout
+
+
+def test_moved_swapped_and_dead_cards():
+    after = Fleet(seed=1)
+    swap_cards(after, 0, 4)
+    after.ranks.loc[8, "gpu_uuid"] = "GPU-new"
+    after.ranks.loc[9, "status"] = "failed"
+    result = compared(Fleet(), after)
+    assert result.returncode == 1
+    for words in (
+        "GPU-n1-0 moved from n1 0000:00:00.0 to n2",
+        "card swapped, GPU-n3-0 for GPU-new",
+        "GPU-n3-1 at 0000:01:00.0 is now failed",
+    ):
+        assert words in result.stdout
+
+
+def test_whether_a_fault_follows_the_card_or_the_slot():
+    first, second, third = (Fleet(seed=seed) for seed in range(3))
+    second.slowdown.loc[[0, 1], "compute"] = 1.2
+    swap_cards(third, 0, 4)
+    swap_cards(third, 1, 9)
+    third.slowdown.loc[[4, 1], "compute"] = 1.2
+    text = compared(first, second, third).stdout
+    assert "followed the card: GPU-n1-0 " in text
+    assert "stayed with the slot: n1 0000:01:00.0" in text
+    assert text.count("the fault") == 2
+    trend = next(line for line in text.splitlines() if line.startswith("GPU-n1-1")).split()[-3:]
+    assert [round(float(share[:-1])) for share in trend] == [0, 20, 0]
+
+
+def test_side_by_side():
+    fleet = Fleet()
+    fleet.slowdown.loc[4:7, "compute"] = 2
+    fleet.write()
+    for flags in (["--nodes", "n1, n2"], ["--gpus", "n1-0,GPU-n2-3"]):
+        rows = json.loads(analyze("compare", "r.h5", *flags, "--json").stdout)
+        assert [round(row["change"], 1) for row in rows] == [0, 1, 0, 0, 0]
+    assert "n1, n2, n3, n4" in refusal(analyze("compare", "r.h5", "--nodes", "n1,n9"))
+    assert "matches several" in refusal(analyze("compare", "r.h5", "--gpus", "n1,n2-0"))
+    assert "two files" in refusal(analyze("compare", "r.h5"))
+
+
+def test_runs_with_no_gpu_in_common_are_no_all_clear():
+    assert "in common" in refusal(compared(Fleet(), Fleet(first_node=9)))
+
+
+def test_merge_loses_nothing_and_can_be_merged_again():
+    fleets = [Fleet(1, 4, first_node=node, seed=node) for node in (1, 2, 3)]
+    fleets[1].slowdown.loc[1, "compute"] = 1.2
+    fleets[1].attrs |= {"job": "7", "complete": 0}
+    fleets[2].ranks["rack"] = "r9"
+    fleets[2].cases[0]["elements"] = 5
+    runs = [fleet.write(f"{number}.h5") for number, fleet in enumerate(fleets)]
+    assert analyze("merge", "0.h5", "1.h5", "-o", "01.h5").returncode == 0
+    assert analyze("merge", "01.h5", "2.h5", "-o", "all.h5").returncode == 0
+
+    merged = gpumuster.load("all.h5")
+    assert (len(merged.ranks), len(merged.cases), len(merged.evidence), merged.complete) == (
+        12,
+        6,
+        36,
+        False,
+    )
+    assert list(merged["runs"].job) == ["", "7", ""]
+    assert list(merged.ranks.rack) == [""] * 8 + ["r9"] * 4
+    for number, run in enumerate(runs):
+        rows = merged.results[merged.results["rank"] // 4 == number]
+        assert np.array_equal(merged.samples_of(rows), run.samples.value)
+        assert list(merged.cases.elements[rows.case]) == list(run.cases.elements[run.results.case])
+    assert gpumuster.verdict(merged).flagged_nodes() == ["n2"]
+    with h5py.File("all.h5") as file:
+        assert file["results/rank"].dtype.kind == "i"
+    assert "--force" in refusal(analyze("merge", "0.h5", "-o", "all.h5"))
+    assert "input files" in refusal(analyze("merge", "0.h5", "1.h5", "-o", "1.h5", "--force"))

@@ -1,0 +1,128 @@
+"""The statistical rule, on real fleets' data and in seeded simulations."""
+
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gpumuster import InputError, Limits, judge
+from launching import TOP
+
+FLEET_DATA = TOP.parent / "shared/fleet-data"
+# The figures in docs/verdict.md are from 100.
+FLEETS = int(os.environ.get("GPUMUSTER_SIMULATED_FLEETS", 2))
+
+
+def table(values, model="A", metric="m"):
+    """`values` is GPUs x metrics x samples."""
+    values = np.asarray(values, dtype=float)
+    values = values.reshape(len(values), 1, -1) if values.ndim < 3 else values
+    gpu, number, _ = np.indices(values.shape).reshape(3, -1)
+    names = pd.Categorical.from_codes(gpu, [f"{model}{i}" for i in range(len(values))])
+    metrics = pd.Categorical.from_codes(number, [f"{metric} {i}" for i in range(values.shape[1])])
+    return pd.DataFrame(
+        {
+            "node": names,
+            "gpu_uuid": names,
+            "gpu_model": model,
+            "metric": metrics,
+            "value": values.ravel(),
+        }
+    )
+
+
+def verdicts(*arguments, **options):
+    return list(judge(table(*arguments, **options)).verdict)
+
+
+def real(name):
+    if not FLEET_DATA.exists():
+        pytest.skip("the fleet data is not beside this checkout")
+    return judge(pd.read_csv(FLEET_DATA / f"{name}.csv")).set_index("gpu_uuid")
+
+
+def test_longhorn_sgemm():
+    gpus = real("longhorn-sgemm")
+    assert len(gpus) == 392
+    assert gpus.verdict[gpus.index.str.startswith("GPU-87570fdd")].item() == "fail"
+    assert gpus.verdict[gpus.index.str.startswith("GPU-bf17fd1b")].item() in ("warn", "fail")
+    assert set(gpus.verdict[gpus.excess < 0.04]) == {"pass"}
+
+
+@pytest.mark.parametrize("name", ["longhorn-pagerank", "frontera-pagerank"])
+def test_tiny_outliers_do_not_matter(name):
+    assert set(real(name).verdict) == {"pass"}
+
+
+@pytest.mark.parametrize("samples", [1, 2, 3, 20])
+def test_one_of_four_30_percent_slow(samples):
+    noise = np.random.default_rng(0).normal(1, 0.01, (4, samples))
+    assert verdicts(noise * [[1], [1.01], [1.3], [0.99]]) == ["pass", "pass", "fail", "pass"]
+
+
+@pytest.mark.parametrize(("gpus", "spread"), [(8, 0.003), (400, 0.003), (400, 0.017)])
+def test_a_quarter_of_a_fleet_10_percent_slow(gpus, spread):
+    times = np.random.default_rng(1).normal(1, spread, gpus)
+    times[: gpus // 4] *= 1.1
+    flagged = np.isin(verdicts(times), ["warn", "fail"])
+    assert flagged[: gpus // 4].mean() > 0.9
+    assert flagged[gpus // 4 :].mean() < 0.01
+
+
+def test_the_limits():
+    times = [1] * 20 + [1.034, 1.036, 1.069, 1.071, 0.5]
+    assert verdicts(times)[20:] == ["pass", "warn", "warn", "fail", "pass"]
+    assert list(judge(table(times), Limits(0.01, 0.02)).verdict)[20] == "fail"
+
+
+def test_too_few_peers_and_like_with_like():
+    mixed = pd.concat([table([1, 1, 1, 1], "A"), table([2, 2, 2], "B"), table([3, 9], "C")])
+    assert list(judge(mixed).verdict) == ["pass"] * 7 + ["inconclusive"] * 2
+
+
+def test_latencies_only_warn_at_a_wide_margin_and_waiting_never_counts():
+    times = np.array([1, 1, 1, 1, 1, 1.5, 9])
+    assert (
+        verdicts(times, metric="startup context")[-2:]
+        == verdicts(times * 5e-6)[-2:]
+        == ["pass", "warn"]
+    )
+    assert set(judge(pd.concat([table(times, metric="wait"), table([1] * 7)])).verdict) == {"pass"}
+
+
+def test_an_erratic_gpu_is_not_a_slow_one():
+    assert set(verdicts([[1] * 7] * 9 + [[0.9, 1, 1, 1.2, 1.2, 1.3, 1.4]])) == {"pass"}
+
+
+def test_odd_tables():
+    assert verdicts([1, 1, 1, np.nan, -1]) == ["pass"] * 3 + ["inconclusive"] * 2
+    assert judge(table([1]).iloc[:0]).empty
+    with pytest.raises(InputError, match="lacks gpu_model"):
+        judge(table([1]).drop(columns="gpu_model"))
+
+
+def heavy_tailed(random, samples):
+    return np.exp(0.05 * random.standard_t(3, (4096, 40, samples)))
+
+
+@pytest.mark.parametrize("samples", [5, 20])
+def test_noise_alone_fails_nothing(samples):
+    failing = sum(
+        "fail" in verdicts(heavy_tailed(np.random.default_rng(seed), samples))
+        for seed in range(FLEETS)
+    )
+    print(f"{failing} of {FLEETS} fleets had a fail")
+    assert failing <= FLEETS // 100
+
+
+@pytest.mark.parametrize(("noise", "slow_metrics"), [(0.01, 1), (0.05, 40)])
+def test_15_percent_slow_fails(noise, slow_metrics):
+    missed = 0
+    for seed in range(FLEETS):
+        random = np.random.default_rng(seed)
+        times = heavy_tailed(random, 20) ** (noise / 0.05) * random.normal(1, 0.017, (4096, 40, 1))
+        times[7, :slow_metrics] *= 1.15
+        missed += verdicts(times)[7] != "fail"
+    print(f"missed in {missed} of {FLEETS} fleets")
+    assert missed <= FLEETS // 100

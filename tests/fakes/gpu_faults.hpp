@@ -1,0 +1,14 @@
+// Benchmarks that misbehave on a real GPU, on rank 1 alone.
+#pragma once
+
+#include "src/benchmarks/benchmark.hpp"
+
+namespace gpumuster::fakes {
+
+/// Its kernel runs for six seconds.
+Benchmark overstay_benchmark();
+
+/// CUDA rejects its launch.
+Benchmark rejected_benchmark();
+
+}  // namespace gpumuster::fakes

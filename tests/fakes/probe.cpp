@@ -1,0 +1,64 @@
+// Stands in for gpumuster-probe, and follows CUDA_VISIBLE_DEVICES as CUDA does.
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "src/base/clock.hpp"
+#include "src/device/child_process.hpp"
+#include "src/probe/report.hpp"
+#include "tests/fakes/faults.hpp"
+
+namespace gpumuster::fakes {
+namespace {
+
+std::vector<Gpu> visible_gpus() {
+  const int count = std::stoi(variable("FAKE_GPUS").value_or("4"));
+  std::vector<int> indices;
+  std::istringstream entries(variable("CUDA_VISIBLE_DEVICES").value_or("0,1,2,3,4,5,6,7"));
+  for (std::string entry; std::getline(entries, entry, ',');) {
+    indices.push_back(entry.back() - '0');
+  }
+  std::vector<Gpu> gpus;
+  for (const int index : indices) {
+    if (index < count) {
+      gpus.push_back({.ordinal = static_cast<int>(gpus.size()),
+                      .uuid = fmt::format("GPU-{}-{}", node(), index),
+                      .model = "Fake GPU",
+                      .pci_address = fmt::format("0000:0{}:00.0", index),
+                      .capability = 90,
+                      .memory_bytes = 0x1p34,
+                      .l2_bytes = 0x1p20,
+                      .peak_bandwidth = 1.25e12,
+                      .compute_mode = "default"});
+    }
+  }
+  return gpus;
+}
+
+ProbeReport answer(const std::string& task) {
+  ProbeReport report{.gpus = visible_gpus(), .entered = now(), .left = now()};
+  const std::string what =
+      fault(task == "survey" || report.gpus.empty() ? node() : report.gpus.front().uuid, task);
+  if (what == "hang") {
+    hang();
+  } else if (what == "crash") {
+    static_cast<void>(std::raise(SIGKILL));
+  } else if (!what.empty() || report.gpus.empty()) {
+    report.cuda_error = what.empty() ? 100 : std::stoi(what);
+    report.error = fmt::format("cudaFake: CUDA error {}", report.cuda_error);
+  }
+  report.figures = {{task == "try" ? "free_bytes" : "driver", task == "try" ? 0x1p34 : 0.1},
+                    {"context", 0.1}};
+  return report;
+}
+
+}  // namespace
+}  // namespace gpumuster::fakes
+
+int main(int /*count*/, char** arguments) try {
+  gpumuster::become_child();
+  gpumuster::answer_parent(gpumuster::pack(gpumuster::fakes::answer(arguments[1])));
+  return 0;
+} catch (const std::exception&) {
+  return 1;
+}

@@ -1,0 +1,141 @@
+"""Made-up fleets, in the format of a results file."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gpumuster import load
+from gpumuster.merge import save
+from gpumuster.results import Run
+
+CASES = {
+    "sum": {"bytes": 3 << 30, "memory_bound": 1, "seconds": 1.05e-3},
+    "compute": {"operations": 10**12, "operation": "flop", "seconds": 1e-2},
+    "transfer": {"bytes": 1 << 28, "metric": "total", "seconds": 5e-3},
+    "startup": {"role": "latency", "metric": "context", "seconds": 0.1},
+    "dot": {"role": "team", "metric": "wait", "seconds": 1e-3},
+}
+CASE = {
+    "impl": "cuda",
+    "dtype": "f32",
+    "elements": 1024,
+    "bytes": 0,
+    "operations": 0,
+    "operation": "",
+    "memory_bound": 0,
+    "metric": "device",
+    "role": "work",
+}
+
+
+class Fleet:
+    """Change `ranks`, `evidence` and `slowdown`, or add rows, and then call `write`."""
+
+    def __init__(self, nodes=4, each=4, first_node=1, seed=0):
+        self.random = np.random.default_rng(seed)
+        count = nodes * each
+        names = [f"n{first_node + rank // each}" for rank in range(count)]
+        self.ranks = pd.DataFrame(
+            {
+                "rank": range(count),
+                "node": names,
+                "gpu_uuid": [f"GPU-{name}-{rank % each}" for rank, name in enumerate(names)],
+                "pci_address": [f"0000:0{rank % each}:00.0" for rank in range(count)],
+            }
+        ).assign(
+            gpu_model="A",
+            status="ok",
+            message="",
+            shared=0,
+            peak_bandwidth=3.35e12,
+            driver="580.1",
+            vbios="96.0",
+            placement="near",
+            pcie_max_width=16.0,
+        )
+        self.evidence = pd.DataFrame(
+            {"rank": np.repeat(range(count), 3), "time": [1.0, 2.0, 3.0] * count}
+        ).assign(
+            case=0,
+            temperature_c=60.0,
+            throttle_reasons=4.0,
+            pcie_width=16.0,
+            other_processes=0.0,
+            new_uncorrected_ecc=0.0,
+        )
+        self.cases = [{**CASE, "benchmark": name, **case} for name, case in CASES.items()]
+        self.slowdown = pd.DataFrame(1.0, range(count), list(CASES))
+        self.extra_rows = []
+        self.attrs = {
+            "format": "gpumuster",
+            "format_version": 1,
+            "complete": 1,
+            "cuda_version": "13.0",
+        }
+
+    def sense(self, rank, **readings):
+        for column, value in readings.items():
+            self.evidence.loc[self.evidence["rank"] == rank, column] = value
+
+    def add_links(self, slow_node):
+        firsts = self.ranks.groupby("node", sort=False)["rank"].min()
+        self.cases.append(
+            {
+                **CASE,
+                "benchmark": "link",
+                "role": "link",
+                "metric": "one_way",
+                "bytes": 1 << 22,
+                "seconds": 2e-4,
+            }
+        )
+        for place, (node, rank) in enumerate(firsts.items()):
+            for round_ in (1, 2, 3):
+                factor = 2 if slow_node in (node, firsts.index[place ^ round_]) else 1
+                self.extra_rows.append(
+                    (rank, len(self.cases) - 1, factor, {"partner": firsts.iloc[place ^ round_]})
+                )
+
+    def write(self, path="r.h5"):
+        plain = [
+            (rank, case, factor, {})
+            for case, name in enumerate(CASES)
+            for rank, factor in self.slowdown[name].items()
+        ]
+        rows, samples = [], []
+        for rank, case, factor, more in plain + self.extra_rows:
+            values = np.sort(
+                self.cases[case]["seconds"] * factor * self.random.normal(1, 0.002, 11)
+            )
+            figures = {
+                "median": values[5],
+                "median_low": values[1],
+                "median_high": values[9],
+                "sample_offset": 11 * len(rows),
+                "sample_count": 11,
+            }
+            rows.append(
+                {
+                    "rank": rank,
+                    "case": case,
+                    "status": "ok",
+                    "attempt": 1,
+                    "partner": -1,
+                    **figures,
+                    **more,
+                }
+            )
+            samples.append(values)
+        tables = {
+            "ranks": self.ranks,
+            "nodes": pd.DataFrame(),
+            "cases": pd.DataFrame(self.cases).drop(columns="seconds"),
+            "results": pd.DataFrame(rows),
+            "evidence": self.evidence,
+        }
+        save(
+            Run(self.attrs, tables, lambda start, stop: np.concatenate(samples)[start:stop]),
+            Path(path),
+        )
+        return load(path)

@@ -1,0 +1,169 @@
+#include <algorithm>
+#include <limits>
+#include <random>
+
+#include "kernels/exact/host.hpp"
+#include "kernels/reference.hpp"
+#include "src/benchmarks/reduction.hpp"
+#include "tests/kernels/big_number.hpp"
+#include "tests/kernels/devices.hpp"
+
+namespace gpumuster {
+namespace {
+
+constexpr double largest = std::numeric_limits<double>::max();
+constexpr double tiniest = std::numeric_limits<double>::denorm_min();
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+template <class T>
+using Adder = std::function<exact::Accumulator(const std::vector<T>&, const std::vector<T>&)>;
+
+/// A sum where `y` is empty.
+template <class T>
+exact::Accumulator on_host(const std::vector<T>& x, const std::vector<T>& y) {
+  return exact::host_total(x.data(), y.empty() ? nullptr : y.data(), std::ssize(x));
+}
+
+template <class T>
+Adder<T> on_device(Device& device, Impl impl) {
+  return [&device, impl](const std::vector<T>& x, const std::vector<T>& y) {
+    const auto left = make_vector<T>(device, impl, std::ssize(x));
+    const auto right = make_vector<T>(device, impl, std::ssize(y));
+    left->upload(x.data(), std::ssize(x));
+    right->upload(y.data(), std::ssize(y));
+    const auto kernel =
+        make_reduction<T>(device, impl, y.empty() ? Terms::values : Terms::products, std::ssize(x));
+    kernel->enqueue(left->data(), right->data(), std::ssize(x));
+    return std::get<exact::Accumulator>(kernel->wait());
+  };
+}
+
+void expect_known_answers(const Adder<double>& add) {
+  struct Known {
+    std::vector<double> x;
+    std::vector<double> y;
+    double answer;
+  };
+  for (const Known& known : std::vector<Known>{{{}, {}, 0},
+                                               {{1e300, 1e-300, -1e300}, {}, 1e-300},
+                                               {{largest, largest, -largest}, {}, largest},
+                                               {{largest, largest}, {}, infinity},
+                                               {{largest, 0x1p969}, {}, largest},
+                                               {{largest, 0x1p970}, {}, infinity},
+                                               {{tiniest, tiniest, 1, -1}, {}, 2 * tiniest},
+                                               {{1, 0x1p-53}, {}, 1},
+                                               {{1, 0x1p-53, tiniest}, {}, 1 + 0x1p-52},
+                                               {{-1, -0x1p-52, -0x1p-53}, {}, -1 - 0x1p-51},
+                                               {{infinity, -largest, -largest}, {}, infinity},
+                                               {{1e200, 3, -1e200}, {1e200, 1, 1e200}, 3},
+                                               {{tiniest, tiniest}, {0.5, tiniest}, tiniest},
+                                               {{tiniest}, {0.5}, 0},
+                                               {{1 + 0x1p-52, -1}, {1 - 0x1p-52, 1}, -0x1p-104},
+                                               {{infinity, 1}, {-tiniest, 1}, -infinity}}) {
+    EXPECT_EQ(exact::rounded(add(known.x, known.y)), known.answer)
+        << ::testing::PrintToString(known.x);
+  }
+  EXPECT_TRUE(std::isnan(exact::rounded(add({infinity, -infinity}, {}))));
+  EXPECT_TRUE(std::isnan(exact::rounded(add({1, std::nan("")}, {}))));
+  EXPECT_TRUE(std::isnan(exact::rounded(add({infinity}, {0}))));
+}
+
+/// Exponents from a random band of the type's range. Most terms come again with the other sign.
+template <class T>
+void draw(std::mt19937_64& random, bool products, std::vector<T>& x, std::vector<T>& y) {
+  using Limits = std::numeric_limits<T>;
+  std::uniform_int_distribution<int> anywhere(Limits::min_exponent - Limits::digits,
+                                              Limits::max_exponent - 1);
+  const int one_end = anywhere(random);
+  const int other_end =
+      random() % 2 == 0 ? anywhere(random) : std::max(one_end - 40, anywhere.min());
+  std::uniform_int_distribution<int> exponent(std::min(one_end, other_end),
+                                              std::max(one_end, other_end));
+  const auto number = [&] {
+    return static_cast<T>(
+        std::ldexp(std::uniform_real_distribution(-1.0, 1.0)(random), exponent(random)));
+  };
+  std::vector<std::pair<T, T>> terms;
+  for (std::size_t count = 1 + random() % (std::size_t{1} << random() % 15); count > 0; --count) {
+    const std::pair<T, T> term{number(), number()};
+    terms.push_back(term);
+    if (count > 2) {
+      terms.emplace_back(-term.first, term.second);
+    }
+  }
+  std::ranges::shuffle(terms, random);
+  for (const auto& [left, right] : terms) {
+    x.push_back(left);
+    if (products) {
+      y.push_back(right);
+    }
+  }
+}
+
+template <class T>
+void expect_big_number_answers(const Adder<T>& add) {
+  std::mt19937_64 random(sizeof(T));
+  for (int trial = 0; trial < 150; ++trial) {
+    std::vector<T> x;
+    std::vector<T> y;
+    draw(random, trial % 2 == 1, x, y);
+    BigNumber reference;
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      reference.add_product(x[i], y.empty() ? 1 : y[i]);
+    }
+    const exact::Accumulator whole = add(x, y);
+    ASSERT_EQ(exact::rounded(whole), reference.rounded()) << "trial " << trial;
+
+    // Any split gives the same number, even with one part added on the host.
+    const auto cut = static_cast<Index>(random() % x.size());
+    const Index y_cut = y.empty() ? 0 : cut;
+    exact::Accumulator parts =
+        on_host<T>({x.begin(), x.begin() + cut}, {y.begin(), y.begin() + y_cut});
+    exact::add(parts, add({x.begin() + cut, x.end()}, {y.begin() + y_cut, y.end()}));
+    ASSERT_TRUE(exact::same_value(parts, whole)) << "trial " << trial;
+  }
+}
+
+TEST(ExactOnHost, GivesKnownAnswers) { expect_known_answers(on_host<double>); }
+
+TEST(ExactOnHost, AgreesWithBigNumbers) {
+  expect_big_number_answers<float>(on_host<float>);
+  expect_big_number_answers<double>(on_host<double>);
+}
+
+TEST(Reference, AgreesWithAddingEveryElement) {
+  const Slice slice{{Values::uniform, 0}, 5 * Input::period - 1000};
+  const Input second{Values::uniform, 1};
+  std::vector<double> x(2 * Input::period + 3000);
+  std::vector<double> y = x;
+  for (Index i = 0; i < std::ssize(x); ++i) {
+    x[i] = slice.input.at<double>(slice.first + i);
+    y[i] = second.at<double>(slice.first + i);
+  }
+  EXPECT_TRUE(
+      exact::same_value(reference_total<double>(slice, second, std::ssize(x)), on_host(x, y)));
+}
+
+TEST(Reference, NoToleranceLetsZeroPass) {
+  for (const int power : {0, 10, 20, 28, 32}) {
+    const Index length = Index{1} << power;
+    EXPECT_GT(std::abs(exact::rounded(reference_total<float>({}, std::nullopt, length))),
+              10 * rounding_bound<float>(length))
+        << power;
+  }
+}
+
+using Exact = OnDevice;
+
+TEST_P(Exact, GivesKnownAnswers) { expect_known_answers(on_device<double>(device(), GetParam())); }
+
+TEST_P(Exact, AgreesWithBigNumbers) {
+  expect_big_number_answers(on_device<float>(device(), GetParam()));
+  expect_big_number_answers(on_device<double>(device(), GetParam()));
+}
+
+INSTANTIATE_TEST_SUITE_P(Kernels, Exact, ::testing::Values(Impl::cuda_exact, Impl::kokkos_exact),
+                         impl_label);
+
+}  // namespace
+}  // namespace gpumuster

@@ -1,0 +1,127 @@
+"""Runs the programs under test."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+import gpumuster
+
+TOP = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("GPUMUSTER_BUILD", TOP / "build")).resolve()
+REAL = BUILD / "gpumuster"
+FAULTY = BUILD / "gpumuster-faulty"
+MPIRUN = ["mpirun", "--oversubscribe", "--bind-to", "none"]
+ENVIRONMENT = {
+    **{name: value for name, value in os.environ.items() if not name.startswith("SLURM")},
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    # Probing for other networks takes most of a short run.
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMP_NUM_THREADS": "2",
+    # Open MPI keeps memory until the process ends.
+    "ASAN_OPTIONS": "detect_leaks=0",
+}
+
+
+def start(*command, env=None, **options):
+    environment = dict(ENVIRONMENT)
+    if FAULTY in command and "FAKE_REAL_GPU" not in (env or {}):
+        environment.pop("CUDA_VISIBLE_DEVICES", None)
+        environment["SLURMD_NODENAME"] = "n1"
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(
+        list(map(str, command)),
+        env=environment | (env or {}),
+        text=True,
+        errors="replace",
+        **pipes | options,
+    )
+
+
+def finish(process, timeout=300):
+    try:
+        out, err = process.communicate(timeout=timeout)
+    finally:
+        process.terminate()
+    print(out, err)
+    return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+
+def run(*command, **options):
+    return finish(start(*command, **options))
+
+
+def mpirun(ranks, *command, **options):
+    return run(*MPIRUN, "-n", ranks, *command, **options)
+
+
+def mpirun_each(settings, *command, **options):
+    """A rank for each string of NAME=VALUE settings."""
+    parts = [word for own in settings for word in (":", "-n", 1, "env", *own.split(), *command)]
+    return run(*MPIRUN, *parts[1:], **options)
+
+
+def analyze(*arguments, **options):
+    return run(sys.executable, "-m", "gpumuster", *arguments, **options)
+
+
+def refusal(result):
+    """The one message of a program that refused its input."""
+    assert result.returncode == 2
+    assert "Traceback" not in result.stderr
+    (line,) = [line for line in result.stderr.splitlines() if line.startswith("gpumuster")]
+    return line
+
+
+def rows_of(path="r.h5"):
+    results = gpumuster.load(path)
+    return results.results.join(results.cases, on="case")
+
+
+def wait_until(condition, seconds=120, pause=0.02):
+    end = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < end, "it never happened"
+        time.sleep(pause)
+
+
+def processes_in(folder):
+    """The ids of gpumuster's processes that work in that folder, with their environments."""
+    found = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            if (process / "cwd").stat().st_ino == Path(folder).stat().st_ino and (
+                process / "exe"
+            ).readlink().name.startswith(("gpumuster", "fake-probe")):
+                found[int(process.name)] = (process / "environ").read_bytes().split(b"\0")
+        except OSError:
+            continue
+    return found
+
+
+def pid_of_rank(rank, folder="."):
+    return min(
+        pid for pid, settings in processes_in(folder).items() if b"PMIX_RANK=%d" % rank in settings
+    )
+
+
+@cache
+def listing():
+    return run(REAL, "list").stdout if REAL.exists() else ""
+
+
+HAS_CUDA = "cuda_version" in listing()
+HAS_GPU = HAS_CUDA and bool(shutil.which("nvidia-smi")) and run(REAL, "bind").returncode == 0
+HAS_HOST_KOKKOS = "kokkos_backend" in listing() and "Cuda\n" not in listing()
+
+needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
+needs_no_gpu = pytest.mark.skipif(HAS_GPU, reason="needs a machine without a GPU")
+needs_host_kokkos = pytest.mark.skipif(not HAS_HOST_KOKKOS, reason="needs Kokkos for the host")

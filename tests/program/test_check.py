@@ -1,0 +1,96 @@
+import json
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from launching import FAULTY, TOP, processes_in, refusal, run
+
+
+def check(faults, *arguments, **env):
+    return run(FAULTY, "check", *arguments, env={"FAKE_FAULTS": faults, **env})
+
+
+def verdicts(result):
+    return [line.split(":")[0] for line in result.stdout.splitlines()]
+
+
+def test_a_healthy_node_has_a_line_for_each_gpu():
+    result = check("", "--expect-gpus", 4)
+    assert (result.returncode, verdicts(result), os.listdir()) == (0, ["pass"] * 4, [])
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        ("compute/wrong", "wrong: compute"),
+        ("open/999", "CUDA error 999"),
+        ("sum/crash", "killed by signal 9"),
+        ("sum/slow", "only 500 GB/s, 40% of its pin bandwidth"),
+        ("nvml/narrow", "x8 under load, and should be x16"),
+        ("nvml/brake", "power brake"),
+        ("nvml/ecc", "2 uncorrected ECC errors"),
+    ],
+)
+def test_a_sick_gpu_fails_alone(fault, reason):
+    result = check(f"GPU-n1-2/{fault}")
+    assert (result.returncode, verdicts(result)) == (1, ["pass", "pass", "fail", "pass"])
+    assert reason in result.stdout
+
+
+def test_one_slow_pass_is_measured_again():
+    assert check("GPU-n1-2/sum/slow-once").returncode == 0
+
+
+def test_a_hung_gpu_meets_a_hard_deadline():
+    began = time.monotonic()
+    result = check("GPU-n1-0/sum/hang", "--deadline", 3)
+    assert time.monotonic() - began < 10
+    assert (result.returncode, verdicts(result)) == (1, ["fail", "pass", "pass", "pass"])
+    assert not processes_in(".")
+
+
+@pytest.mark.parametrize("fault", ["nvml/busy", "open/occupied", "open/2"])
+def test_a_busy_gpu_is_skipped(fault):
+    result = check(f"GPU-n1-1/{fault},GPU-n1-1/sum/slow")
+    assert (result.returncode, verdicts(result)) == (0, ["pass", "skipped", "pass", "pass"])
+
+
+def test_missing_gpus_fail_only_where_they_are_expected():
+    assert "--expect-gpus" in refusal(check("", FAKE_GPUS="0"))
+    assert check("", "--expect-gpus", 4, FAKE_GPUS="0").returncode == 1
+    assert "shows 3 of the 4" in check("", "--expect-gpus", 4, FAKE_GPUS="3").stdout
+    assert check("n1/survey/802").returncode == 1
+
+
+def test_json_keeps_a_name_as_text():
+    answer = json.loads(check("", "--json", SLURMD_NODENAME='a"\\\tü').stdout)
+    assert (answer["node"], answer["verdict"], answer["gpus"][3]["gb_per_s"]) == (
+        'a"\\\tü',
+        "pass",
+        1000,
+    )
+
+
+@pytest.mark.parametrize(
+    ("env", "status"),
+    [
+        ({}, 0),
+        ({"FAKE_FAULTS": "GPU-n1-0/sum/wrong"}, 1),
+        ({"FAKE_GPUS": "3"}, 1),
+        ({"CUDA_VISIBLE_DEVICES": "1"}, 0),
+        ({"CUDA_VISIBLE_DEVICES": ""}, 0),
+    ],
+)
+def test_the_hook_fails_only_for_a_finding(env, status):
+    Path("gpumuster").symlink_to(FAULTY)
+    Path("logger").symlink_to("/bin/true")
+    settings = {
+        "GPUMUSTER_BIN": os.getcwd(),
+        "GPUMUSTER_EXPECT_GPUS": "4",
+        "ASAN_OPTIONS": "detect_leaks=0",
+        **env,
+    }
+    words = [f"{name}={value}" for name, value in settings.items()]
+    assert run("env", "-i", *words, TOP / "jobs/health-check.sh").returncode == status

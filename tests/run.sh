@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds, and runs every test. Arguments go to pytest.
+# Tests that need a GPU, root or a browser skip, with the reason, where there is none.
+set -euo pipefail
+cd "$(dirname "$(readlink -f "$0")")/.."
+# shellcheck source=jobs/setup.sh
+source jobs/setup.sh
+
+# With a GPU, the tests have something to run on even without Kokkos.
+kokkos=ON
+(($(count_gpus) == 0)) || kokkos=AUTO
+build_preset tests libgtest-dev -DGPUMUSTER_KOKKOS=$kokkos
+set_up_python test pytest hypothesis
+
+if ((EUID == 0)); then
+  command -v slurmctld >/dev/null || install_packages slurmctld slurmd slurm-client munge iproute2 || true
+  # Ubuntu's chromium package is a snap, which containers cannot run.
+  if ! command -v chromium >/dev/null && grep -qx ID=debian /etc/os-release; then
+    install_packages chromium || true
+  fi
+fi
+if command -v chromium >/dev/null && [[ -e .venv/bin/pip ]]; then
+  (set_up_python test,browser playwright) || true
+fi
+
+status=0
+ctest --preset tests || status=1
+.venv/bin/python -m pytest "$@" || status=1
+exit $status

@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# cluster.sh FOLDER NODES
+# Serves a Slurm of that many nodes, with four stand-in GPUs each, until it is killed. Run it as
+# the first process of new network, mount, UTS and PID namespaces: nothing outside can reach it,
+# and everything in it ends with it.
+set -euo pipefail
+folder=$1 nodes=$2
+export SLURM_CONF=$folder/slurm.conf
+cd "$folder"
+
+ip link set lo up
+# Name lookups with AI_ADDRCONFIG fail while 127.0.0.1 is the only address.
+ip address add 127.0.0.2/8 dev lo
+hostname controller
+{
+  echo "127.0.0.1 localhost controller"
+  for node in $(seq "$nodes"); do echo "127.0.1.$node n$node.rack.test n$node"; done
+} >hosts
+mount --bind hosts /etc/hosts
+
+for gpu in 0 1 2 3; do mknod "gpu$gpu" c 1 3; done
+echo "Name=gpu File=$folder/gpu[0-3]" >gres.conf
+{
+  printf '%s\n' ClusterName=test 'SlurmctldHost=controller(127.0.0.1)' SlurmUser=root \
+    "AuthInfo=socket=$folder/munge.socket" "StateSaveLocation=$folder/state" \
+    "SlurmctldPidFile=$folder/controller.pid" "SlurmdPidFile=$folder/%n.pid" \
+    "SlurmdSpoolDir=$folder/%n" "TmpFS=$folder/%n" MailProg=/bin/true GresTypes=gpu \
+    ProctrackType=proctrack/linuxproc TaskPlugin=task/none SelectType=select/cons_tres \
+    SelectTypeParameters=CR_Core SlurmdParameters=config_overrides MpiDefault=none \
+    SchedulerParameters=batch_sched_delay=0,sched_interval=1 KillWait=20 MessageTimeout=60
+  for node in $(seq "$nodes"); do
+    echo "NodeName=n$node NodeAddr=127.0.1.$node Port=$((7000 + node)) CPUs=4 RealMemory=1000 Gres=gpu:4"
+  done
+  echo "PartitionName=all Nodes=ALL Default=YES"
+} >slurm.conf
+
+install -m 600 <(head -c 64 /dev/urandom) munge.key
+munged --force --socket="$folder/munge.socket" --key-file="$folder/munge.key" \
+  --pid-file="$folder/munge.pid" --seed-file="$folder/munge.seed" --log-file="$folder/munge.log"
+mkdir state
+slurmctld -c -L "$folder/controller.log"
+for node in $(seq "$nodes"); do
+  mkdir "n$node"
+  # Its own host name and shared memory make each daemon a node to MPI as well.
+  unshare --uts --mount bash -c "hostname n$node.rack.test && mount -t tmpfs shm /dev/shm &&
+    slurmd -N n$node -L '$folder/n$node.log'"
+done
+touch ready
+# A shell reaps the orphans that it inherits as the first process.
+while true; do sleep 60; done

@@ -1,0 +1,254 @@
+"""The scripts in jobs/, submitted to a real Slurm of several nodes."""
+
+import os
+import shutil
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import gpumuster
+from launching import (
+    BUILD,
+    FAULTY,
+    REAL,
+    TOP,
+    analyze,
+    needs_host_kokkos,
+    pid_of_rank,
+    refusal,
+    rows_of,
+    run,
+    start,
+    wait_until,
+)
+
+SBATCH = TOP / "jobs/gpumuster.sbatch"
+SMALL = ["--device", "cpu", "--suite", "quick", "--elements", "1000"]
+
+
+class Slurm:
+    def __init__(self, folder):
+        self.folder = folder
+        namespaces = ["--net", "--mount", "--uts", "--pid", "--mount-proc", "--kill-child"]
+        self.holder = start(
+            "unshare", *namespaces, Path(__file__).with_name("cluster.sh"), folder, 16
+        )
+
+    def wait_until_up(self):
+        wait_until(lambda: (self.folder / "ready").exists() or self.holder.poll() is not None)
+        assert self.holder.poll() is None, self.holder.communicate()
+        self.first_process = (
+            Path(f"/proc/{self.holder.pid}/task/{self.holder.pid}/children").read_text().strip()
+        )
+        wait_until(
+            lambda: self.run("sinfo", "-hNo", "%t").stdout.split() == ["idle"] * 16, pause=0.2
+        )
+
+    def run(self, *command, **env):
+        settings = {
+            "SLURM_CONF": str(self.folder / "slurm.conf"),
+            "GPUMUSTER_BIN": f"{BUILD}:{Path(sys.executable).parent}",
+            "OMPI_MCA_btl": "self,vader,tcp",
+            "OMPI_MCA_btl_tcp_if_include": "lo",
+            "OMPI_MCA_oob_tcp_if_include": "lo",
+        }
+        enter = [
+            "nsenter",
+            "--target",
+            self.first_process,
+            "--net",
+            "--mount",
+            "--uts",
+            "--pid",
+            f"--wdns={os.getcwd()}",
+        ]
+        return run(*enter, *command, env=settings | env)
+
+    def submit(self, *arguments, **env):
+        result = self.run("sbatch", "--parsable", *arguments, **env)
+        assert result.returncode == 0
+        return result.stdout.strip()
+
+    def wait(self, job):
+        """Its exit status and its log."""
+        wait_until(lambda: not self.run("squeue", "-hj", job).stdout, 400, pause=0.5)
+        status = int(
+            self.run("scontrol", "show", "job", job).stdout.split("ExitCode=")[1].split(":")[0]
+        )
+        log = "".join(path.read_text() for path in Path().glob("*.out"))
+        print(log)
+        return status, log
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    if (
+        os.geteuid() != 0
+        or run("unshare", "--net", "--mount", "--pid", "--fork", "true").returncode != 0
+    ):
+        pytest.skip("needs root, for namespaces of its own")
+    if not all(map(shutil.which, ["slurmctld", "slurmd", "sbatch", "munged", "ip"])):
+        pytest.skip("needs slurmctld, slurmd, slurm-client, munge and iproute2")
+    # Not under tmp_path, which is too long for the sockets in it.
+    with tempfile.TemporaryDirectory(
+        prefix="slurm", dir="/tmp", ignore_cleanup_errors=True
+    ) as folder:
+        cluster = Slurm(Path(folder))
+        try:
+            cluster.wait_until_up()
+            yield cluster
+        finally:
+            cluster.holder.kill()
+            cluster.holder.wait()
+
+
+@pytest.fixture
+def fake_gpus():
+    Path("bin").mkdir()
+    Path("bin/gpumuster").symlink_to(FAULTY)
+    return {"GPUMUSTER_BIN": f"{os.getcwd()}/bin:{Path(sys.executable).parent}"}
+
+
+@needs_host_kokkos
+def test_a_clean_run_has_a_task_for_each_gpu(slurm):
+    job = slurm.submit(
+        "--nodes=3",
+        "--gpus-per-node=4",
+        SBATCH,
+        *SMALL,
+        "--only",
+        "sum,dot,scan,allreduce,link,scaling",
+    )
+    status, log = slurm.wait(job)
+    assert status == 0
+    assert log.splitlines()[-1].startswith("12 ranks: ")
+    assert "Findings" in Path(f"gpumuster-{job}.html").read_text()
+    results = gpumuster.load(f"gpumuster-{job}.h5")
+    assert (results.attrs["job"], results.attrs["cluster"], results.complete) == (job, "test", True)
+    assert results.ranks.groupby(["node", "hostname"]).size().to_dict() == {
+        (f"n{i}", f"n{i}.rack.test"): 4 for i in (1, 2, 3)
+    }
+    rows = rows_of(f"gpumuster-{job}.h5")
+    assert set(rows.status) == {"ok"}
+    assert set(rows.benchmark) == {"sum", "dot", "scan", "allreduce", "link", "scaling"}
+
+
+@pytest.mark.parametrize(
+    ("options", "launcher", "tasks"),
+    [
+        (["--gres=gpu:4", "--ntasks=7", "--distribution=cyclic"], None, 7),
+        (["--gpus-per-task=1", "--ntasks=5"], None, 5),
+        (["--gres=gpu:4"], "mpirun", 12),
+    ],
+)
+def test_every_placement_gives_each_rank_its_own_gpu(slurm, fake_gpus, options, launcher, tasks):
+    env = fake_gpus | ({"GPUMUSTER_LAUNCHER": launcher} if launcher else {})
+    assert (
+        slurm.wait(
+            slurm.submit(
+                "--nodes=3", *options, SBATCH, "--only", "sum", "-o", "my results.h5", **env
+            )
+        )[0]
+        == 0
+    )
+    ranks = gpumuster.load("my results.h5").ranks
+    assert (ranks.gpu_uuid.nunique(), ranks.node.nunique(), len(ranks)) == (tasks, 3, tasks)
+
+
+def test_plain_srun_is_refused(slurm):
+    assert "--mpi=pmix" in refusal(
+        slurm.run("srun", "--nodes=2", "--ntasks=2", REAL, "run", *SMALL, OMPI_MCA_ess="singleton")
+    )
+    assert os.listdir() == []
+
+
+def test_bad_input_is_the_jobs_status(slurm):
+    status, log = slurm.wait(slurm.submit("--nodes=2", "--ntasks=2", SBATCH, "--only", "nothing"))
+    assert (status, log.count("gpumuster: ")) == (2, 1)
+
+
+def stuck_job(slurm, fake_gpus, *arguments):
+    job = slurm.submit(
+        "--nodes=2",
+        "--gres=gpu:4",
+        "--ntasks=4",
+        "--ntasks-per-node=2",
+        SBATCH,
+        "--only",
+        "sum,dot",
+        "-o",
+        "r.h5",
+        *arguments,
+        FAKE_FAULTS="GPU-n2-0/dot/hang",
+        **fake_gpus,
+    )
+    wait_until(lambda: any("] dot" in path.read_text() for path in Path().glob("*.out")))
+    return job
+
+
+def test_a_hung_gpu_fails_the_job_and_its_node(slurm, fake_gpus):
+    status, log = slurm.wait(stuck_job(slurm, fake_gpus, "--deadline", 5))
+    assert status == 1
+    assert log.splitlines()[-2].startswith("fail: n2 GPU-n2-0 at 0000:00:00.0 hung in dot")
+    excluded = analyze("verdict", "r.h5", "--exclude").stdout.strip()
+    assert (
+        slurm.run("srun", f"--exclude={excluded}", "--nodes=2", "hostname").stdout.count("n2.") == 0
+    )
+
+
+@pytest.mark.parametrize("rank", [2, 0])
+def test_a_killed_rank_is_named(slurm, fake_gpus, rank):
+    job = stuck_job(slurm, fake_gpus)
+    os.kill(pid_of_rank(rank), signal.SIGKILL)
+    assert slurm.wait(job)[0] == 1
+    assert list(gpumuster.load("r.h5").ranks.status) == [
+        "lost" if each == rank else "ok" for each in range(4)
+    ]
+    assert len(rows_of().query("benchmark == 'sum'")) == 4 * 6
+
+
+def test_scancel_keeps_what_was_finished_and_blames_nobody(slurm, fake_gpus):
+    job = stuck_job(slurm, fake_gpus)
+    slurm.run("scancel", job)
+    assert "INCOMPLETE" in slurm.wait(job)[1]
+    assert set(gpumuster.load("r.h5").ranks.status) == {"ok"}
+    assert len(rows_of().query("benchmark == 'sum'")) == 4 * 6
+
+
+def test_a_job_array_merges_into_one_fleet(slurm, fake_gpus):
+    job = slurm.submit(
+        "--array=1-3",
+        "--gres=gpu:4",
+        TOP / "jobs/gpumuster-array.sbatch",
+        "--only",
+        "sum",
+        FAKE_PAUSE="1",
+        **fake_gpus,
+    )
+    slurm.wait(job)
+    assert analyze("merge", *Path().glob(f"gpumuster-{job}_*.h5"), "-o", "all.h5").returncode == 0
+    assert "12 GPUs: 12 pass" in analyze("verdict", "all.h5").stdout
+
+
+@needs_host_kokkos
+def test_64_ranks_on_16_nodes(slurm):
+    job = slurm.submit(
+        "--nodes=16",
+        "--gres=gpu:4",
+        SBATCH,
+        *SMALL,
+        "--only",
+        "dot,link",
+        "--dtype",
+        "f64",
+        "-o",
+        "r.h5",
+    )
+    assert slurm.wait(job)[0] == 0
+    rows = rows_of()
+    assert set(rows.status) == {"ok"}
+    assert len(rows.query("metric == 'allreduce'")) == 64
+    assert len(rows.query("benchmark == 'link'")) == 2 * 16

@@ -1,0 +1,135 @@
+#include <algorithm>
+#include <fstream>
+#include <numeric>
+#include <random>
+
+#include "src/base/wire.hpp"
+#include "src/hdf5/boxes.hpp"
+#include "src/results/output_file.hpp"
+#include "src/results/report.hpp"
+#include "src/results/suspects.hpp"
+#include "tests/unit/expect.hpp"
+
+namespace gpumuster {
+namespace {
+
+Record fleet(int ranks, Status status = Status::ok) {
+  Record record{.cases = {{.benchmark = "sum",
+                           .bytes = 1'000'000'000,
+                           .metric = "device",
+                           .headline = 1,
+                           .memory_bound = 1}}};
+  for (int rank = 0; rank < ranks; ++rank) {
+    record.ranks.push_back({.rank = rank, .gpu_model = "A", .peak_bandwidth = 2e12});
+    record.add({.results = {{.rank = rank, .status = status, .median = rank == 2 ? 2e-3 : 1e-3}}});
+  }
+  return record;
+}
+
+TEST(Wire, RoundTripsAndRefusesAShortMessage) {
+  const Bytes bytes = pack(Measured{
+      .results = {{.rank = 7, .status = Status::lost, .message = "gone"}}, .samples = {1.5}});
+  const auto copy = unpack<Measured>(bytes);
+  EXPECT_EQ(copy.results.at(0).message, "gone");
+  EXPECT_EQ(pack(copy), bytes);
+  for (std::size_t size = 0; size < bytes.size(); ++size) {
+    EXPECT_THROW(unpack<Measured>(std::span(bytes).first(size)), std::runtime_error);
+  }
+}
+
+TEST(Table, ShowsMedianSlowestRankRateAndShareOfPeak) {
+  EXPECT_HAS(results_table(fleet(5)), "1.000 ms  2.000 ms     2  1000.0 GB/s    50.0%  ok");
+}
+
+TEST(Table, GivesNoRateForAWrongResult) {
+  EXPECT_EQ(results_table(fleet(5, Status::wrong)).find("1000.0"), std::string::npos);
+}
+
+TEST(Table, StaysShortAtAnyRankCount) {
+  const Record record = fleet(40'960, Status::wrong);
+  EXPECT_LT(std::ranges::count(results_table(record) + findings_text(record), '\n'), 30);
+}
+
+TEST(Suspects, AreNamedOnlyWhenSlowTwice) {
+  Record record = fleet(5);
+  ASSERT_EQ(find_suspects(record, 1).size(), 1);
+  EXPECT_TRUE(confirmed_suspects(record).empty());
+  record.add({.results = {{.rank = 2, .attempt = 2, .median = 1.5e-3}}});
+  EXPECT_DOUBLE_EQ(confirmed_suspects(record).at(0).ratio, 1.5);
+}
+
+TEST(Suspects, AreComparedOnlyWithTheirLikeAndNeverWhenShared) {
+  Record record = fleet(5);
+  record.ranks[2].gpu_model = "B";
+  EXPECT_TRUE(find_suspects(record, 1).empty());
+  record.ranks[2] = {.rank = 2, .gpu_model = "A", .shared = 1};
+  EXPECT_TRUE(find_suspects(record, 1).empty());
+}
+
+TEST(Output, NeverReplacesAFileThatAnotherProcessWrote) {
+  const TemporaryFolder folder;
+  OutputFile output(folder.path / "r.h5", false);
+  output.check_usable();
+  std::ofstream(output.path()) << "theirs";
+  EXPECT_THROW(output.save(fleet(1)), std::runtime_error);
+  EXPECT_EQ(std::filesystem::file_size(output.path()), 6);
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path), {}), 1);
+}
+
+TEST(Output, WritesThroughASymbolicLink) {
+  const TemporaryFolder folder;
+  std::ofstream(folder.path / "real.h5") << "old";
+  std::filesystem::create_symlink("real.h5", folder.path / "latest.h5");
+  OutputFile(folder.path / "latest.h5", true).save(fleet(1));
+  EXPECT_TRUE(std::filesystem::is_symlink(folder.path / "latest.h5"));
+  EXPECT_GT(std::filesystem::file_size(folder.path / "real.h5"), 1000);
+}
+
+std::vector<std::uint64_t> positions_in(const hdf5::Box& box, const hdf5::Extent& shape) {
+  std::vector<std::uint64_t> positions{0};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    std::vector<std::uint64_t> deeper;
+    for (const std::uint64_t outer : positions) {
+      for (std::uint64_t step = 0; step < box.count[axis]; ++step) {
+        deeper.push_back(outer * shape[axis] + box.start[axis] + step);
+      }
+    }
+    positions = deeper;
+  }
+  return positions;
+}
+
+TEST(Boxes, CoverEveryElementOnce) {
+  std::mt19937 random(3);
+  for (int trial = 0; trial < 500; ++trial) {
+    hdf5::Extent shape(1 + random() % 4);
+    hdf5::Extent chunk = shape;
+    std::ranges::generate(shape, [&] { return random() % 7; });
+    std::ranges::generate(chunk, [&] { return 1 + random() % 3; });
+    std::vector<std::uint64_t> all(hdf5::volume(shape));
+    std::iota(all.begin(), all.end(), 0);
+
+    const std::uint64_t most = 1 + random() % 40;
+    const hdf5::Tiling tiling(shape, chunk, most);
+    std::vector<std::uint64_t> seen;
+    for (std::uint64_t number = 0; number < tiling.size(); ++number) {
+      EXPECT_LE(hdf5::volume(tiling.box(number).count), std::max(most, hdf5::volume(chunk)));
+      std::ranges::copy(positions_in(tiling.box(number), shape), std::back_inserter(seen));
+    }
+    std::ranges::sort(seen);
+    EXPECT_EQ(seen, all);
+
+    seen.clear();
+    const std::uint64_t cut = random() % (all.size() + 1);
+    for (const auto& [first, end] :
+         {std::pair<std::uint64_t, std::uint64_t>{0, cut}, {cut, all.size()}}) {
+      for (const hdf5::Box& box : hdf5::boxes_of_range(shape, first, end)) {
+        std::ranges::copy(positions_in(box, shape), std::back_inserter(seen));
+      }
+    }
+    EXPECT_EQ(seen, all);
+  }
+}
+
+}  // namespace
+}  // namespace gpumuster

@@ -1,0 +1,134 @@
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "src/device/diagnosis.hpp"
+#include "src/timing/harness.hpp"
+#include "src/timing/statistics.hpp"
+#include "tests/fakes/fake_device.hpp"
+#include "tests/unit/expect.hpp"
+
+namespace gpumuster {
+namespace {
+
+TEST(Statistics, OfKnownSamples) {
+  EXPECT_EQ(median(std::vector<double>{4, 1, 3, 2}), 2.5);
+  const Summary summary = summarize(std::vector<double>{100, 1, 2, 3, 4});
+  EXPECT_EQ(summary.median, 3);
+  EXPECT_DOUBLE_EQ(summary.spread, 1.4826);
+  EXPECT_TRUE(std::isnan(summarize({}).median));
+}
+
+TEST(Statistics, TheIntervalHoldsTheTrueMedianNineteenTimesInTwenty) {
+  std::mt19937 random(2);
+  for (const int count : {8, 20, 50}) {
+    int held = 0;
+    for (int trial = 0; trial < 2000; ++trial) {
+      std::vector<double> samples(count);
+      std::ranges::generate(samples, [&] { return std::lognormal_distribution()(random); });
+      const Summary summary = summarize(samples);
+      held += summary.low <= 1 && 1 <= summary.high ? 1 : 0;
+    }
+    EXPECT_GE(held, 1880) << count;
+    EXPECT_LT(held, 1998) << count;
+  }
+}
+
+TEST(Stopping, EndsOnATightIntervalOrALimit) {
+  const StoppingRule rule;
+  std::vector<double> noisy;
+  noisy.reserve(40);
+  for (int i = 0; i < 40; ++i) {
+    noisy.push_back(1 + 0.01 * i);
+  }
+  EXPECT_TRUE(rule.satisfied(std::vector(20, 1.0), 0));
+  EXPECT_FALSE(rule.satisfied(std::vector(19, 1.0), 0));
+  EXPECT_FALSE(rule.satisfied(noisy, 0));
+  EXPECT_TRUE(rule.satisfied(noisy, rule.seconds));
+  EXPECT_FALSE(rule.satisfied(std::vector(4, 1.0), 1e9));
+  EXPECT_FALSE(StoppingRule::lasting(5).satisfied(std::vector(1000, 1.0), 4.9));
+}
+
+class Harness : public ::testing::Test {
+ protected:
+  class Logged final : public Workload {
+   public:
+    explicit Logged(Harness& test) : test_(test) {}
+    void enqueue() override { test_.device.log += "enqueue "; }
+    void finish() override { test_.device.log += "finish "; }
+    void check() override {
+      if (--test_.checks_until_wrong == 0) {
+        throw WrongResult("off by one");
+      }
+    }
+    void check_thoroughly() override { test_.device.log += "thorough"; }
+
+   private:
+    Harness& test_;
+  };
+
+  std::vector<ResultRow> measure(Index bytes, std::size_t samples = 1) {
+    const Case measured{
+        .row = {.bytes = bytes},
+        .metrics = {kernel_metrics()[0], {.name = "total", .interval = Interval::total}},
+        .make = [this](Device& /*device*/) { return std::make_unique<Logged>(*this); },
+        .traffic = Traffic::reads};
+    Measurement measurement(measured);
+    passed =
+        measure_alone(measured, device, StoppingRule::exactly(samples), measurement) != nullptr;
+    return measurement.rows({}).results;
+  }
+
+ public:
+  fakes::FakeDevice device;
+  int checks_until_wrong = -1;
+  bool passed = false;
+};
+
+TEST_F(Harness, WarmsUpUngatedThenFlushesBeforeEverySample) {
+  EXPECT_EQ(measure(1 << 21)[0].cache, Cache::flushed);
+  EXPECT_EQ(device.log,
+            "events( enqueue ) finish enqueue finish flush gate( enqueue ) finish flush enqueue "
+            "finish thorough");
+}
+
+TEST_F(Harness, KeepsTheFirstCallApart) {
+  const ResultRow row = measure(1 << 21, 6)[0];
+  EXPECT_EQ(row.first_sample, device.seconds);
+  EXPECT_EQ(row.sample_count, 6);
+}
+
+TEST_F(Harness, ARateAbovePeakIsImplausible) {
+  device.seconds = 1e-6;
+  const ResultRow row = measure(1'260'000)[0];
+  EXPECT_EQ(row.status, Status::implausible);
+  EXPECT_HAS(row.message, "1260 GB/s is above the pin bandwidth of 1250 GB/s");
+  EXPECT_EQ(measure(1'240'000)[0].status, Status::ok);
+}
+
+TEST_F(Harness, ARateFromTheCacheIsLabelledInstead) {
+  device.seconds = 1e-9;
+  const ResultRow row = measure(1 << 20)[0];
+  EXPECT_EQ(row.status, Status::ok);
+  EXPECT_EQ(row.cache, Cache::fits);
+}
+
+TEST_F(Harness, GoesOnWithoutTheGateWhereLaunchesBlockAndSaysSo) {
+  device.launches_block = true;
+  const ResultRow row = measure(8, 5)[0];
+  EXPECT_EQ(row.sample_count, 5);
+  EXPECT_HAS(row.message, "without the gate");
+}
+
+TEST_F(Harness, OneWrongSampleMarksEveryMetricAndKeepsTheSamples) {
+  checks_until_wrong = 6;
+  const std::vector<ResultRow> rows = measure(8, 10);
+  EXPECT_FALSE(passed);
+  EXPECT_EQ(rows[0].sample_count, 3);
+  for (const ResultRow& row : rows) {
+    EXPECT_EQ(row.status, Status::wrong);
+  }
+}
+
+}  // namespace
+}  // namespace gpumuster
