@@ -26,7 +26,8 @@ conclude() {
   shift
   # After a refusal, a file at that path is somebody else's.
   ((status != 2)) || exit 2
-  [[ -f $output ]] || exit $((status == 1 ? 1 : 3))
+  # MPI also exits with 1 when it cannot start, which says nothing about a GPU.
+  [[ -f $output ]] || exit 3
   for command; do
     gpumuster-analyze "$command" -- "$output" || true
     echo

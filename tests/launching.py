@@ -51,7 +51,8 @@ def finish(process, timeout=300):
         out, err = process.communicate(timeout=timeout)
     finally:
         process.terminate()
-    print(out, err)
+    if process.returncode != 0:
+        print(out, err)
     return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
 

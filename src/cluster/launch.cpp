@@ -4,6 +4,7 @@
 
 #include <array>
 #include <climits>
+#include <cstdlib>
 
 #include "src/base/errors.hpp"
 #include "src/base/variables.hpp"
@@ -21,6 +22,16 @@ bool started_apart(int world_size) {
 
 bool has_launcher() {
   return variable("PMIX_RANK") || variable("PMI_RANK") || variable("OMPI_COMM_WORLD_SIZE");
+}
+
+void prepare_lone_start() {
+  if (has_launcher()) {
+    return;
+  }
+  // In a step with no PMI server, such as an interactive shell, Open MPI would abort with status 1.
+  check_errno(unsetenv("SLURM_STEP_ID"), "unsetenv");
+  // No daemon, whose look at the hardware would start the GPU driver before it is timed.
+  check_errno(setenv("OMPI_MCA_ess_singleton_isolated", "1", 0), "setenv");
 }
 
 void check_launch(int world_size) {

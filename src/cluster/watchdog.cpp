@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdint>
+#include <cstdlib>
 #include <utility>
 
 #include "src/base/clock.hpp"
@@ -43,9 +44,9 @@ void block_stop_signals() {
 }
 
 struct Watchdog::Note {
-  enum class Kind : std::uint8_t { question, answer, signal };
+  enum class Kind : std::uint8_t { question, answer, signal, end };
   Kind kind = Kind::question;
-  /// The asker's phase number, which the answer repeats; or the signal.
+  /// The asker's phase number, which the answer repeats; the signal; or the exit status.
   int number = 0;
   Presence presence;
 
@@ -130,6 +131,11 @@ void Watchdog::read_notes() {
       line_.post(pack(Note{Note::Kind::answer, note.number, presence()}), message->source);
     } else if (note.kind == Note::Kind::signal) {
       signal_ = note.number;
+    } else if (note.kind == Note::Kind::end) {
+      // Slurm would wait out its KillWait for a rank that takes SIGTERM as a reason to save. The
+      // pause lets the keeper's abort reach the launcher first.
+      std::this_thread::sleep_for(std::chrono::milliseconds(300));
+      std::_Exit(note.number);
     } else if (roll_ && note.number == watched_phase_) {
       roll_->answers[message->source] = std::move(note.presence);
     }
@@ -165,7 +171,11 @@ void Watchdog::keep_roll() {
     return;
   }
   if (line_.rank() == 0 || !roll_->answers.contains(0)) {
-    abort_job(static_cast<int>(actions_.conclude(*roll_)));
+    const auto status = static_cast<int>(actions_.conclude(*roll_));
+    for (int rank = 0; rank < line_.size(); ++rank) {
+      line_.post(pack(Note{Note::Kind::end, status}), rank);
+    }
+    abort_job(status);
   }
 }
 

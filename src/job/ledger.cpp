@@ -77,8 +77,11 @@ bool Ledger::try_to_save() {
 
 void Ledger::save_if_cheap() {
   const std::scoped_lock lock(mutex_);
-  if (seconds_saving_ < 0.03 * (now() - began_)) {
-    try_to_save();
+  // A save takes longer as the record grows, so the next one's time is counted in advance.
+  constexpr double fixed_cost_in_samples = 1e5;
+  const double size = fixed_cost_in_samples + static_cast<double>(record_.measured.samples.size());
+  if (seconds_saving_ + size * seconds_per_sample_ < 0.03 * (now() - began_)) {
+    seconds_per_sample_ = seconds_of([&] { try_to_save(); }) / size;
   }
 }
 

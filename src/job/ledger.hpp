@@ -57,6 +57,7 @@ class Ledger {
   std::size_t rows_before_phase_ = 0;
   double began_;
   double seconds_saving_ = 0;
+  double seconds_per_sample_ = 0;
   std::string last_failure_;
 };
 

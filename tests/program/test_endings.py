@@ -86,8 +86,8 @@ def test_a_killed_rank_leaves_no_child():
 
 def test_100_runs_killed_at_random_moments_leave_no_unreadable_file():
     chance = random.Random(5)
-    # Without the daemon that a lone rank starts, a run is under way in a few milliseconds.
-    alone = {"OMPI_MCA_ess_singleton_isolated": "1", "TMPDIR": os.getcwd()}
+    # A killed rank leaves MPI's own folder behind.
+    alone = {"TMPDIR": os.getcwd()}
     incomplete = 0
     for _ in range(100):
         job = start(*RUN, env=alone)
@@ -113,7 +113,7 @@ def test_100_runs_killed_at_random_moments_leave_no_unreadable_file():
 def test_a_file_size_limit_keeps_the_last_good_file():
     assert run(*RUN).returncode == 0
     limit = f"--fsize={Path('r.h5').stat().st_size - 1}"
-    result = run("prlimit", limit, *RUN, "--force", env={"OMPI_MCA_ess_singleton_isolated": "1"})
+    result = run("prlimit", limit, *RUN, "--force")
     assert result.returncode == 3
     assert result.stderr.count("cannot write r.h5: File too large") == 1
     assert not gpumuster.load("r.h5").complete

@@ -25,11 +25,7 @@ def save(**datasets):
 
 def reduce(*names, ranks=None, device="cpu"):
     command = [REAL, "reduce", "d.h5", *names, "--device", device]
-    return (
-        mpirun(ranks, *command)
-        if ranks
-        else run(*command, env={"OMPI_MCA_ess_singleton_isolated": "1"})
-    )
+    return mpirun(ranks, *command) if ranks else run(*command)
 
 
 def answer(*names, **options):

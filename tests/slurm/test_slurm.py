@@ -160,9 +160,23 @@ def test_every_placement_gives_each_rank_its_own_gpu(slurm, fake_gpus, options, 
 
 def test_plain_srun_is_refused(slurm):
     assert "--mpi=pmix" in refusal(
-        slurm.run("srun", "--nodes=2", "--ntasks=2", REAL, "run", *SMALL, OMPI_MCA_ess="singleton")
+        slurm.run("srun", "--nodes=2", "--ntasks=2", REAL, "run", *SMALL)
     )
     assert os.listdir() == []
+
+
+def test_one_task_needs_no_mpi_option(slurm):
+    assert slurm.run("srun", "--gres=gpu:1", FAULTY, "run", "--only", "sum").returncode == 0
+
+
+@pytest.mark.parametrize("fault", ["hang", "freeze"])
+def test_srun_returns_the_status_of_a_job_that_the_deadline_ended(slurm, fault):
+    srun = ["srun", "--mpi=pmix", "--nodes=2", "--ntasks=2", "--gres=gpu:1"]
+    result = slurm.run(
+        *srun, FAULTY, "run", "--only", "dot", "--deadline", 3, FAKE_FAULTS=f"GPU-n2-0/dot/{fault}"
+    )
+    assert result.returncode == 1
+    assert "rank 1 on n2" in result.stdout.splitlines()[-1]
 
 
 def test_bad_input_is_the_jobs_status(slurm):
@@ -192,7 +206,7 @@ def stuck_job(slurm, fake_gpus, *arguments):
 def test_a_hung_gpu_fails_the_job_and_its_node(slurm, fake_gpus):
     status, log = slurm.wait(stuck_job(slurm, fake_gpus, "--deadline", 5))
     assert status == 1
-    assert log.splitlines()[-2].startswith("fail: n2 GPU-n2-0 at 0000:00:00.0 hung in dot")
+    assert log.splitlines()[-4].startswith("fail: n2 GPU-n2-0 at 0000:00:00.0 hung in dot")
     excluded = analyze("verdict", "r.h5", "--exclude").stdout.strip()
     assert (
         slurm.run("srun", f"--exclude={excluded}", "--nodes=2", "hostname").stdout.count("n2.") == 0
