@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # What the job scripts share. They keep the arguments of `gpumuster run` in the array `arguments`.
 
+# These plugins would start the GPU driver inside mpirun, before it is timed.
+export HWLOC_COMPONENTS=${HWLOC_COMPONENTS:--opencl,-cuda,-nvml}
+
 # Sets `output` to the file that the arguments name, or else adds this one to them.
 choose_output() {
   local argument previous=

@@ -65,21 +65,25 @@ __device__ __forceinline__ double pairwise_sum(const double* terms) {
   }
 }
 
-/// One block's worth of whole packs. All that counts here is the longest chain of instructions.
-template <class T>
+/// One block's worth of elements. All that counts here is the longest chain of instructions.
+template <class T, bool HasTail>
 __global__ void __launch_bounds__(short_threads)
-    sum_short(const Pack<T>* __restrict__ x, unsigned packs, double* result) {
+    sum_short(const T* __restrict__ x, unsigned length, double* result) {
+  const unsigned packs = length / Pack<T>::size;
   constexpr int warps = short_threads / warp_size;
   __shared__ double warp_totals[warps];
   double terms[short_packs * Pack<T>::size];
 #pragma unroll
   for (int row = 0; row < short_packs; ++row) {
     const unsigned at = threadIdx.x + row * short_threads;
-    const Pack<T> pack = at < packs ? x[at] : Pack<T>{};
+    const Pack<T> pack = at < packs ? reinterpret_cast<const Pack<T>*>(x)[at] : Pack<T>{};
 #pragma unroll
     for (int i = 0; i < Pack<T>::size; ++i) {
       terms[row * Pack<T>::size + i] = pack.values[i];
     }
+  }
+  if (const unsigned at = packs * Pack<T>::size + threadIdx.x; HasTail && at < length) {
+    terms[0] += x[at];
   }
   const double total = warp_sum(pairwise_sum<short_packs * Pack<T>::size>(terms));
   if (lane_index() == 0) {
@@ -100,11 +104,9 @@ class RoundedReduction final : public Reduction<T> {
         totals_(allocate_zeroed<TaggedTotal>(std::size_t{most_waves} * resident_, stream)) {}
 
   void enqueue(const T* x, const T* y, Index length) override {
-    const Index packs = length / Pack<T>::size;
-    if (Kind == Terms::values && packs <= Index{short_threads} * short_packs &&
-        length % Pack<T>::size == 0) {
-      sum_short<<<1, short_threads, 0, stream_>>>(reinterpret_cast<const Pack<T>*>(x),
-                                                  static_cast<unsigned>(packs), result_.open());
+    if (Kind == Terms::values && length <= Index{short_threads} * short_packs * Pack<T>::size) {
+      const auto kernel = length % Pack<T>::size == 0 ? sum_short<T, false> : sum_short<T, true>;
+      kernel<<<1, short_threads, 0, stream_>>>(x, static_cast<unsigned>(length), result_.open());
     } else {
       launch_ = std::max(launch_ + 1, 1U);
       reduce<T, Kind><<<blocks(length), threads, 0, stream_>>>(

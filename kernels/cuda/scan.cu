@@ -166,6 +166,7 @@ template <class T, int Rows>
 __global__ void __launch_bounds__(threads)
     scan(const T* input, T* output, Index length, TileTotals totals, unsigned* tickets) {
   using Mine = Share<T, Rows>;
+  // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): it is the block's own.
   extern __shared__ int4 staging[];
   // What is read after a step's barrier has one more copy than is in use, so one barrier will do.
   __shared__ T warp_totals[stages + 1][warps];

@@ -45,7 +45,7 @@ struct Request : Selection {
   std::string own_model;
 
   template <class T>
-  [[nodiscard]] T by_suite(T quick, T standard, T full) const {
+  [[nodiscard]] T by_suite(const T& quick, const T& standard, const T& full) const {
     if (suite == Suite::quick) {
       return quick;
     }

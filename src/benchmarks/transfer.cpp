@@ -116,7 +116,7 @@ Case transfer_case(const Request& request, Route route, bool pinned, bool togeth
     variant += pinned ? " pinned" : " pageable";
   }
   // A pageable copy's speed is mostly the host's, and a node's GPUs at once contend for its buses.
-  const Role role = pinned && !(together && !on_device) ? Role::work : Role::latency;
+  const Role role = on_device || (pinned && !together) ? Role::work : Role::latency;
   return {
       .row = {.impl = "cuda",
               .variant = variant + (together ? " together" : " alone"),

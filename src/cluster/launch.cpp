@@ -24,13 +24,15 @@ bool has_launcher() {
   return variable("PMIX_RANK") || variable("PMI_RANK") || variable("OMPI_COMM_WORLD_SIZE");
 }
 
-void prepare_lone_start() {
+void prepare_mpi_start() {
+  // These plugins would start the GPU driver inside MPI_Init, before it is timed.
+  check_errno(setenv("HWLOC_COMPONENTS", "-opencl,-cuda,-nvml", 0), "setenv");
   if (has_launcher()) {
     return;
   }
   // In a step with no PMI server, such as an interactive shell, Open MPI would abort with status 1.
   check_errno(unsetenv("SLURM_STEP_ID"), "unsetenv");
-  // No daemon, whose look at the hardware would start the GPU driver before it is timed.
+  // It needs no daemon, which would take a third of a second to start.
   check_errno(setenv("OMPI_MCA_ess_singleton_isolated", "1", 0), "setenv");
 }
 

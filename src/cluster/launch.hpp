@@ -8,8 +8,8 @@ namespace gpumuster {
 /// Whether `mpirun` or `srun` started this process.
 bool has_launcher();
 
-/// Lets a process without a launcher start MPI by itself. Call it before any thread starts.
-void prepare_lone_start();
+/// Sets what MPI reads from the environment as it starts. Call it before any thread does.
+void prepare_mpi_start();
 
 /// Refuses a launch in which every task believes that it is the whole job.
 void check_launch(int world_size);

@@ -18,7 +18,7 @@ void complain(const std::string& message) {
 
 /// Runs `command` on every rank, between MPI's start and its end.
 Exit with_mpi(const std::function<Exit(const Communicator&)>& command) {
-  prepare_lone_start();
+  prepare_mpi_start();
   block_stop_signals();
   // Thousands of ranks can take minutes to start, however short the deadline of a phase.
   constexpr double seconds_to_start = 600;

@@ -12,9 +12,10 @@ Monitor::Monitor(std::vector<EvidenceRow>& rows, std::function<EvidenceRow()> re
         sleep_unless_stopped(stop, 0.05);
         rows.push_back(read());
         // The pause grows, so that a soak of hours does not fill the file.
-        for (double pause = 0.25; sleep_unless_stopped(stop, pause);
-             pause = std::min(1.03 * pause, 5.0)) {
+        double pause = 0.25;
+        while (sleep_unless_stopped(stop, pause)) {
           rows.push_back(read());
+          pause = std::min(1.03 * pause, 5.0);
         }
       }) {}
 

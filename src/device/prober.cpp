@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <fstream>
 #include <sstream>
 #include <utility>
 
@@ -88,6 +89,23 @@ std::string only_visible(const Gpu& gpu, const std::optional<std::string>& visib
     }
   }
   return "CUDA_VISIBLE_DEVICES=" + entry;
+}
+
+std::string process_using_cuda(const std::filesystem::path& processes) {
+  namespace fs = std::filesystem;
+  for (const fs::directory_entry& process : fs::directory_iterator(processes)) {
+    // Processes end, and refuse to be read, at any moment.
+    std::error_code unreadable;
+    for (fs::directory_iterator file(process.path() / "fd", unreadable), end; file != end;
+         file.increment(unreadable)) {
+      if (fs::read_symlink(*file, unreadable) == "/dev/nvidia-uvm") {
+        std::string name;
+        std::getline(std::ifstream(process.path() / "comm"), name);
+        return name;
+      }
+    }
+  }
+  return "";
 }
 
 void check_job_has_gpus() {

@@ -91,6 +91,8 @@ Seat take_seat(Job& job, const BindOptions& options, const Environment& environm
             .layout = from_first_rank(world, Layout::of(names))};
   job.introduce(seat.row);
   if (options.device == Where::gpu) {
+    // Before any rank has a child.
+    seat.row.driver_held_by = process_using_cuda();
     job.begin("finding the GPUs");
     bind(seat, job, options, environment);
     job.introduce(seat.row);

@@ -36,7 +36,7 @@ std::string module_loading() {
   const std::unique_ptr<void, cuda::Releaser<dlclose>> driver(dlopen("libcuda.so.1", RTLD_NOW));
   const auto query = reinterpret_cast<decltype(&cuModuleGetLoadingMode)>(
       dlsym(driver.get(), "cuModuleGetLoadingMode"));
-  CUmoduleLoadingMode mode{};
+  CUmoduleLoadingMode mode = CU_MODULE_EAGER_LOADING;
   if (query == nullptr || query(&mode) != CUDA_SUCCESS) {
     return "";
   }

@@ -139,6 +139,15 @@ std::string notes_text(const Record& record) {
                       describe(rank), rank.cores, rank.gpu_cores));
     }
   }
+  const auto held = std::ranges::find_if(
+      record.ranks, [](const RankRow& rank) { return !rank.driver_held_by.empty(); });
+  if (held != record.ranks.end() &&
+      std::ranges::count(record.cases, "startup", &CaseRow::benchmark) > 0) {
+    lines.push_back(
+        fmt::format("note: {} on {} had already started CUDA, so the driver's start is a warm one; "
+                    "for mpirun, export HWLOC_COMPONENTS=-opencl",
+                    held->driver_held_by, held->node));
+  }
   std::map<int, Suspect> slow_twice;
   for (const Suspect& suspect : confirmed_suspects(record)) {
     Suspect& worst = slow_twice.emplace(suspect.rank, suspect).first->second;

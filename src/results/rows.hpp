@@ -29,6 +29,7 @@ struct RankRow {
   std::string compute_capability;
   std::string compute_mode;
   std::string module_loading;
+  std::string driver_held_by;
   std::string cores;
   std::string gpu_cores;
   std::string placement;
@@ -57,6 +58,7 @@ struct RankRow {
     visit("compute_capability", &RankRow::compute_capability);
     visit("compute_mode", &RankRow::compute_mode);
     visit("module_loading", &RankRow::module_loading);
+    visit("driver_held_by", &RankRow::driver_held_by);
     visit("cores", &RankRow::cores);
     visit("gpu_cores", &RankRow::gpu_cores);
     visit("placement", &RankRow::placement);

@@ -29,9 +29,4 @@ inline std::string impl_label(const ::testing::TestParamInfo<Impl>& info) {
   return name;
 }
 
-/// For the tests' names.
-inline void PrintTo(Impl impl, std::ostream* out) {
-  *out << name_of(impl);
-}  // NOLINT(readability-identifier-naming)
-
 }  // namespace gpumuster

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <fstream>
 
 #include "src/audit/account.hpp"
 #include "src/device/child_process.hpp"
@@ -69,6 +70,17 @@ TEST(Prober, HidesOtherGpusWhateverFormTheListHas) {
   EXPECT_EQ(only_visible({.ordinal = 2}, std::nullopt), "CUDA_VISIBLE_DEVICES=2");
   EXPECT_EQ(only_visible({.ordinal = 1}, "3,1,0"), "CUDA_VISIBLE_DEVICES=1");
   EXPECT_EQ(only_visible({.ordinal = 1}, "GPU-aa,MIG-bb"), "CUDA_VISIBLE_DEVICES=MIG-bb");
+}
+
+TEST(Prober, FindsAProcessThatKeepsTheDriverAwake) {
+  const TemporaryFolder processes;
+  std::filesystem::create_directories(processes.path / "7/fd");
+  std::ofstream(processes.path / "7/comm") << "mpirun\n";
+  std::ofstream(processes.path / "uptime") << "1";
+  std::filesystem::create_symlink("/dev/nvidiactl", processes.path / "7/fd/3");
+  EXPECT_EQ(process_using_cuda(processes.path), "");
+  std::filesystem::create_symlink("/dev/nvidia-uvm", processes.path / "7/fd/4");
+  EXPECT_EQ(process_using_cuda(processes.path), "mpirun");
 }
 
 Examination healthy() {

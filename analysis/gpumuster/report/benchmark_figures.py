@@ -92,8 +92,9 @@ def bandwidth_by_size(run: Run) -> Figure | None:
             else:
                 axes.bar_label(
                     axes.barh(label, line["rate"], color=IMPL_COLOURS.get(impl)),
-                    fmt="%.0f ",
+                    fmt="%.0f",
                     label_type="center",
+                    bbox={"color": "white", "pad": 1},
                 )
         peak = part["peak_bandwidth"].max() / 1e9
         if peak > 0:
