@@ -15,6 +15,6 @@
 set -o pipefail
 
 export GPUMUSTER_OUTPUT=gpumuster-${SLURM_ARRAY_JOB_ID:?submit this with sbatch --array}_$SLURM_ARRAY_TASK_ID.h5
-GPUMUSTER_JOBS=${GPUMUSTER_JOBS:-$(dirname "$(readlink -f "$(scontrol show job "$SLURM_JOB_ID" | sed -n '0,/^ *Command=/s/^ *Command=//p')")")}
-export GPUMUSTER_JOBS
+submitted=$(scontrol show job "$SLURM_JOB_ID" | sed -n '0,/^ *Command=/s/^ *Command=//p')
+export GPUMUSTER_JOBS=${GPUMUSTER_JOBS:-$(dirname "$(readlink -f "${submitted% "$*"}")")}
 exec bash "$GPUMUSTER_JOBS/gpumuster.sbatch" "$@"

@@ -16,8 +16,9 @@
 #SBATCH --time=00:20:00
 set -o pipefail
 
-# Slurm runs a copy of this script, and remembers where it came from.
-jobs=${GPUMUSTER_JOBS:-$(dirname "$(readlink -f "$(scontrol show job "${SLURM_JOB_ID:?submit this with sbatch}" | sed -n '0,/^ *Command=/s/^ *Command=//p')")")}
+# Slurm runs a copy of this script, and remembers where it came from, with or without the arguments.
+submitted=$(scontrol show job "${SLURM_JOB_ID:?submit this with sbatch}" | sed -n '0,/^ *Command=/s/^ *Command=//p')
+jobs=${GPUMUSTER_JOBS:-$(dirname "$(readlink -f "${submitted% "$*"}")")}
 # shellcheck source=jobs/common.sh
 if ! source "$jobs/common.sh"; then
   echo "gpumuster.sbatch: set GPUMUSTER_JOBS to the folder that holds the job scripts" >&2

@@ -141,6 +141,7 @@ def test_a_clean_run_has_a_task_for_each_gpu(slurm):
     [
         (["--gres=gpu:4", "--ntasks=7", "--distribution=cyclic"], None, 7),
         (["--gpus-per-task=1", "--ntasks=5"], None, 5),
+        (["--gpus-per-node=4", "--ntasks-per-gpu=1", "--exclude="], None, 12),
         (["--gres=gpu:4"], "mpirun", 12),
     ],
 )
@@ -149,7 +150,14 @@ def test_every_placement_gives_each_rank_its_own_gpu(slurm, fake_gpus, options, 
     assert (
         slurm.wait(
             slurm.submit(
-                "--nodes=3", *options, SBATCH, "--only", "sum", "-o", "my results.h5", **env
+                "--nodes=3",
+                *options,
+                SBATCH,
+                "--only",
+                "sum",
+                "-o",
+                Path("my results.h5").resolve(),
+                **env,
             )
         )[0]
         == 0
