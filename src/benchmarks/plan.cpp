@@ -1,6 +1,6 @@
 #include "src/benchmarks/plan.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

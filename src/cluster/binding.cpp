@@ -1,6 +1,6 @@
 #include "src/cluster/binding.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

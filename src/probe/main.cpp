@@ -3,7 +3,7 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <span>
@@ -32,15 +32,35 @@ void create_context() {
   check(cudaFree(nullptr), "cudaFree");
 }
 
-std::string module_loading() {
+/// The driver's library is not linked, so that the probe starts, and says why, where there is none.
+template <class... Arguments>
+void call_driver(const char* name, Arguments... arguments) {
   const std::unique_ptr<void, cuda::Releaser<dlclose>> driver(dlopen("libcuda.so.1", RTLD_NOW));
-  const auto query = reinterpret_cast<decltype(&cuModuleGetLoadingMode)>(
-      dlsym(driver.get(), "cuModuleGetLoadingMode"));
+  const auto function = reinterpret_cast<CUresult (*)(Arguments...)>(dlsym(driver.get(), name));
+  // The two interfaces number their errors alike.
+  check(function == nullptr ? cudaErrorInsufficientDriver
+                            : static_cast<cudaError_t>(function(arguments...)),
+        name);
+}
+
+std::string module_loading() {
   CUmoduleLoadingMode mode = CU_MODULE_EAGER_LOADING;
-  if (query == nullptr || query(&mode) != CUDA_SUCCESS) {
-    return "";
-  }
+  call_driver("cuModuleGetLoadingMode", &mode);
   return mode == CU_MODULE_LAZY_LOADING ? "lazy" : "eager";
+}
+
+/// As NVML writes it. Only this call is documented to give a MIG slice's own, and not its card's.
+std::string uuid_of(int ordinal, const char* prefix) {
+  CUdevice device = 0;
+  CUuuid uuid{};
+  call_driver("cuDeviceGet", &device, ordinal);
+  call_driver("cuDeviceGetUuid_v2", &uuid, device);
+  const auto digits = [&](std::size_t first, std::size_t count) {
+    const std::span bytes(reinterpret_cast<const unsigned char*>(uuid.bytes) + first, count);
+    return fmt::format("{:02x}", fmt::join(bytes, ""));
+  };
+  return fmt::format("{}-{}-{}-{}-{}-{}", prefix, digits(0, 4), digits(4, 2), digits(6, 2),
+                     digits(8, 2), digits(10, 6));
 }
 
 Gpu describe(int ordinal) {
@@ -52,19 +72,12 @@ Gpu describe(int ordinal) {
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, ordinal), "cudaGetDeviceProperties");
   const std::string model = properties.name;
-  const auto digits = [&](std::size_t first, std::size_t count) {
-    const std::span bytes(reinterpret_cast<const unsigned char*>(properties.uuid.bytes) + first,
-                          count);
-    return fmt::format("{:02x}", fmt::join(bytes, ""));
-  };
   // The clock is in kHz, and the pins move data on both of its edges.
   const double peak =
       2e3 * attribute(cudaDevAttrMemoryClockRate) * attribute(cudaDevAttrGlobalMemoryBusWidth) / 8;
   constexpr std::array modes{"default", "exclusive-thread", "prohibited", "exclusive-process"};
   return {.ordinal = ordinal,
-          .uuid = fmt::format(
-              "{}-{}-{}-{}-{}-{}", model.find(" MIG ") == std::string::npos ? "GPU" : "MIG",
-              digits(0, 4), digits(4, 2), digits(6, 2), digits(8, 2), digits(10, 6)),
+          .uuid = uuid_of(ordinal, model.find(" MIG ") == std::string::npos ? "GPU" : "MIG"),
           .model = model,
           .pci_address = fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID,
                                      properties.pciBusID, properties.pciDeviceID),
