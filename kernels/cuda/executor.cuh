@@ -66,7 +66,7 @@ class Executor {
  private:
   static constexpr int threads = 256;
 
-  static int blocks(Index length) { return blocks_for(length, threads, 1 << 14); }
+  static int blocks(Index length) { return blocks_for(length, threads, 1 << 12); }
 
   cudaStream_t stream_;
   DeviceMemory<unsigned long long> total_ = cuda::allocate<unsigned long long>();

@@ -45,11 +45,10 @@ struct Differs {
   }
 };
 
-struct HashAndClear {
-  Pack<std::uint64_t>* words;
+struct Hash {
+  const Pack<std::uint64_t>* words;
   __device__ std::uint64_t operator()(Index i) const {
     const Pack<std::uint64_t> pair = words[i];
-    words[i] = {};
     return scramble(pair.values[0] + scramble(pair.values[1] + static_cast<std::uint64_t>(i)));
   }
 };
@@ -64,7 +63,8 @@ template <class In, class Out>
 class Gemm final : public MatrixProduct {
  public:
   Gemm(cudaStream_t stream, BlasTypes types, int side, int depth)
-      : types_(types),
+      : stream_(stream),
+        types_(types),
         side_(side),
         depth_(depth),
         loops_(stream),
@@ -107,13 +107,17 @@ class Gemm final : public MatrixProduct {
   }
 
   std::uint64_t take_fingerprint() override {
-    return loops_.sum(Index{side_} * side_ / Pack<Out>::size,
-                      HashAndClear{static_cast<Pack<std::uint64_t>*>(result())});
+    const Index elements = Index{side_} * side_;
+    const std::uint64_t hash =
+        loops_.sum(elements / Pack<Out>::size, Hash{static_cast<Pack<std::uint64_t>*>(result())});
+    check(cudaMemsetAsync(result(), 0, elements * sizeof(Out), stream_), "cudaMemsetAsync");
+    return hash;
   }
 
   [[nodiscard]] void* result() const override { return c_.get(); }
 
  private:
+  cudaStream_t stream_;
   BlasTypes types_;
   int side_;
   int depth_;
