@@ -15,9 +15,11 @@ from gpumuster.causes import SETTINGS, Evidence, cause_text, crosses_the_bus, se
 from gpumuster.outliers import FEWEST_PEERS, SHORTEST_STEADY_SECONDS
 from gpumuster.results import InputError, Run
 from gpumuster.schema import CASE_KEY, FAULTS
-from gpumuster.timings import is_steady, own_times
+from gpumuster.timings import is_host_copy, is_steady, own_times
 
 SMALLEST_FLEET_SHIFT = 0.01
+# On a host with other tenants, such copies differ by a tenth from one run to the next.
+SMALLEST_CHANGE_IN_A_HOST_COPY = 0.15
 SOFTWARE = [
     "version",
     "cuda_version",
@@ -106,9 +108,11 @@ def compare(before: Run, after: Run, limit: float) -> Comparison:
             comparison.differences.append(shift)
             pairs.loc[fleet.index, "shift"] = shift.change if abs(shift.change) >= limit else 0
 
+    host_copy = pairs["case"].isin(np.flatnonzero(is_host_copy(after.cases)))
+    least = np.where(host_copy, max(limit, SMALLEST_CHANGE_IN_A_HOST_COPY), limit)
     # What the whole fleet did is said once, and not again for each of its GPUs.
-    slower = (pairs["low"] >= limit) & ((1 + pairs["low"]) / (1 + pairs["shift"]) - 1 >= limit)
-    faster = (pairs["high"] <= -limit) & ((1 + pairs["high"]) / (1 + pairs["shift"]) - 1 <= -limit)
+    slower = np.minimum(pairs["low"], (1 + pairs["low"]) / (1 + pairs["shift"]) - 1) >= least
+    faster = np.maximum(pairs["high"], (1 + pairs["high"]) / (1 + pairs["shift"]) - 1) <= -least
     evidence = Evidence(after)
     for rows, regression in ((pairs[slower], True), (pairs[faster], False)):
         rows = rows.assign(cases=rows.groupby("gpu_uuid")["key"].transform("size"))
@@ -207,6 +211,13 @@ def _changes(before: Run, after: Run) -> list[str]:
         f"{change}, on {uuids[0] if len(uuids) == 1 else f'{len(uuids)} GPUs'}"
         for change, uuids in sorted(settings.items())
     ]
+
+    for run, when in ((before, "earlier"), (after, "later")):
+        crowded = run.evidence["rank"][run.evidence["other_processes"] > 0].unique()
+        changes += [
+            f"{uuid} had another process on it in the {when} run"
+            for uuid in run.ranks["gpu_uuid"].iloc[crowded]
+        ]
 
     old_slots = {slot(rank): uuid for uuid, rank in old.items()}
     new_slots = {slot(rank) for rank in new.values()}

@@ -117,12 +117,21 @@ def _opened(path: Path) -> Iterator[h5py.File]:
     if not h5py.is_hdf5(path):
         raise InputError(f"{path} is not an HDF5 file; give a file that `gpumuster run` wrote")
     try:
-        # Locks fail on NFS and Lustre, even for reading.
-        with h5py.File(path, "r", locking=False) as file:
+        # Through a Python file HDF5 takes no lock, which would fail on NFS and Lustre, and does not
+        # clash with a caller who has the file open too.
+        with path.open("rb") as stream, h5py.File(stream, "r") as file:
             yield file
     except InputError:
         raise
-    except (OSError, LookupError, ValueError, TypeError, RuntimeError, MemoryError) as error:
+    except (
+        OSError,
+        LookupError,
+        ValueError,
+        TypeError,
+        RuntimeError,
+        MemoryError,
+        OverflowError,
+    ) as error:
         raise InputError(f"{path} is truncated or damaged ({error}); copy it again") from error
 
 

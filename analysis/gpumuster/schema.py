@@ -31,7 +31,7 @@ DEFAULTS: Final[dict[str, dict[str, Default]]] = {
         "headline": 1,
     },
     "results": {
-        **dict.fromkeys(["median_low", "median_high", "started", "ended"], nan),
+        **dict.fromkeys(["median_low", "median_high", "spread", "started", "ended"], nan),
         **dict.fromkeys(["cache", "message"], ""),
         "attempt": 1,
         "partner": -1,

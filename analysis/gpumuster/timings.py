@@ -28,6 +28,10 @@ def has_gpus(run: Run) -> bool:
     return bool((run.ranks["gpu_uuid"] != "").any())
 
 
+def is_host_copy(cases: pd.DataFrame) -> pd.Series[bool]:
+    return (cases["benchmark"] == "transfer") & (cases["memory_bound"] == 0)
+
+
 def own_times(run: Run) -> pd.DataFrame:
     """The sound first attempts at what a rank does by itself, each with its `retest`."""
     cases = run.cases
@@ -38,8 +42,13 @@ def own_times(run: Run) -> pd.DataFrame:
     alone = rows["rank"].isin(np.flatnonzero(run.ranks["shared"] == 0))
     timed = rows["median"].between(0, math.inf, inclusive="neither")
     rows = rows[alone & timed & (rows["status"] == "ok")].filter(
-        regex="^(rank|case|attempt|median|sample_)"
+        regex="^(rank|case|attempt|median|spread|sample_)"
     )
+    # Whatever else uses the host's memory makes a copy's speed wander, so its samples are not
+    # independent and say less about its median than their number suggests.
+    wander = 2 * rows["spread"].where(rows["case"].isin(np.flatnonzero(is_host_copy(cases))))
+    rows["median_low"] = np.fmin(rows["median_low"], (rows["median"] - wander).clip(lower=0))
+    rows["median_high"] = np.fmax(rows["median_high"], rows["median"] + wander)
     retests = rows[rows["attempt"] > 1].groupby(["rank", "case"])["median"].min().rename("retest")
     return rows[rows["attempt"] == 1].drop(columns="attempt").join(retests, on=["rank", "case"])
 

@@ -116,7 +116,7 @@ Case transfer_case(const Request& request, Route route, bool pinned, bool togeth
     variant += pinned ? " pinned" : " pageable";
   }
   // A pageable copy's speed is mostly the host's, and a node's GPUs at once contend for its buses.
-  const Role role = on_device || (pinned && !together) ? Role::work : Role::latency;
+  const Role role = pinned && !together ? Role::work : Role::latency;
   return {
       .row = {.impl = "cuda",
               .variant = variant + (together ? " together" : " alone"),
@@ -130,6 +130,8 @@ Case transfer_case(const Request& request, Route route, bool pinned, bool togeth
       .make =
           [=](Device& device) { return std::make_unique<Transfer>(device, route, pinned, length); },
       .traffic = on_device ? Traffic::writes : Traffic::none,
+      // After a rest, the way to the device takes up to 0.1 s to reach its speed.
+      .warm_up_seconds = pinned && !on_device ? 0.15 : 0,
       .in_turns = !together,
       .team = request.layout.node_of.at(request.rank)};
 }

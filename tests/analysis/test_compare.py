@@ -26,17 +26,27 @@ def test_two_ordinary_runs_differ_in_nothing():
     assert (result.returncode, result.stdout) == (0, "16 GPUs paired by UUID: no regression\n")
 
 
+def test_a_copy_whose_speed_wanders_is_no_regression():
+    after = Fleet(1, 1, seed=1)
+    after.slowdown["transfer"] = 1.25
+    assert compared(Fleet(1, 1), after).returncode == 1
+    with h5py.File("1.h5", "a") as file:
+        file["results/spread"] = 0.08 * file["results/median"][:]
+    assert analyze("compare", "0.h5", "1.h5").returncode == 0
+
+
 def test_a_slower_gpu_comes_with_its_interval_and_cause():
     after = Fleet(seed=1)
     after.slowdown.loc[2, "compute"] = 1.5
     after.slowdown.loc[3, "compute"] = 0.8
     after.sense(2, other_processes=1)
     result = compared(Fleet(), after)
-    slower, faster, _ = result.stdout.splitlines()
+    slower, faster, changed, _ = result.stdout.splitlines()
     assert result.returncode == 1
     assert slower.startswith("regression: n1 GPU-n1-2")
     assert slower.endswith("another process on the GPU")
     assert "faster" in faster
+    assert changed == "changed: GPU-n1-2 had another process on it in the later run"
     found = json.loads(analyze("compare", "0.h5", "1.h5", "--json").stdout)["differences"][0]
     assert 0.48 < found["low"] < 0.5 < found["high"] < 0.52
 

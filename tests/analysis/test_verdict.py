@@ -22,7 +22,7 @@ def test_a_healthy_fleet_passes_whatever_waits_or_is_fast():
 
 
 @pytest.mark.parametrize(
-    ("benchmark", "readings", "settings", "cause"),
+    ("slow_in", "readings", "settings", "cause"),
     [
         ("compute", {}, {}, "no cause is known"),
         ("compute", {"temperature_c": 81}, {}, "a hot GPU (81 C, its peers 60 C)"),
@@ -35,15 +35,15 @@ def test_a_healthy_fleet_passes_whatever_waits_or_is_fast():
         ("transfer", {"pcie_width": 8}, {}, "a narrow PCIe link (x8 of x16)"),
     ],
 )
-def test_a_finding_is_one_sentence_with_its_cause(benchmark, readings, settings, cause):
+def test_a_finding_is_one_sentence_with_its_cause(slow_in, readings, settings, cause):
     fleet = Fleet()
-    fleet.slowdown.loc[6, benchmark] = 1.2
+    fleet.slowdown.loc[6, slow_in] = 1.2
     fleet.sense(6, **readings)
     for column, value in settings.items():
         fleet.ranks.loc[6, column] = value
     (message,) = messages(fleet)
     assert message.startswith("fail: n2 GPU-n2-2 at 0000:02:00.0 is ")
-    assert f"% slower than its peers in {benchmark}" in message
+    assert f"% slower than its peers in {slow_in}" in message
     assert message.endswith(cause)
 
 

@@ -72,7 +72,8 @@ class Harness : public ::testing::Test {
         .row = {.bytes = bytes},
         .metrics = {kernel_metrics()[0], {.name = "total", .interval = Interval::total}},
         .make = [this](Device& /*device*/) { return std::make_unique<Logged>(*this); },
-        .traffic = Traffic::reads};
+        .traffic = Traffic::reads,
+        .warm_up_seconds = warm_up_seconds};
     Measurement measurement(measured);
     passed =
         measure_alone(measured, device, StoppingRule::exactly(samples), measurement) != nullptr;
@@ -82,6 +83,7 @@ class Harness : public ::testing::Test {
  public:
   fakes::FakeDevice device;
   int checks_until_wrong = -1;
+  double warm_up_seconds = 0;
   bool passed = false;
 };
 
@@ -90,6 +92,12 @@ TEST_F(Harness, WarmsUpUngatedThenFlushesBeforeEverySample) {
   EXPECT_EQ(device.log,
             "events( enqueue ) finish enqueue finish flush gate( enqueue ) finish flush enqueue "
             "finish thorough");
+}
+
+TEST_F(Harness, WarmsUpForAsLongAsTheCaseAsks) {
+  warm_up_seconds = 0.02;
+  measure(8);
+  EXPECT_HAS(device.log, "enqueue finish enqueue finish enqueue finish enqueue finish");
 }
 
 TEST_F(Harness, KeepsTheFirstCallApart) {
