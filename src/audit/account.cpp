@@ -29,7 +29,10 @@ std::string value_text(const Shown& figure) {
   return fmt::format("{}", value);
 }
 
-std::string remark_on(const Shown& figure, const RankRow& gpu) {
+std::string remark_on(const Shown& figure, const Lesson& lesson, const RankRow& gpu) {
+  if (figure.label == lesson.elusive && figure.samples.front() == 0) {
+    return "the race did not show on this GPU, but it is there";
+  }
   const double seconds = median(figure.samples);
   if (const Outcome outcome = plausibility(figure, gpu); !outcome.ok()) {
     return fmt::format("{}: {}", name_of(outcome.status), outcome.message);
@@ -68,7 +71,8 @@ std::string account_of(const Lesson& lesson, const Demonstration& shown, const R
   for (const char* side : {"wrong", "right", ""}) {
     for (const Shown& figure : shown.figures) {
       if (side_of(figure, lesson) == side) {
-        lines.push_back({"", side, figure.label, value_text(figure), remark_on(figure, gpu)});
+        lines.push_back(
+            {"", side, figure.label, value_text(figure), remark_on(figure, lesson, gpu)});
       }
     }
   }

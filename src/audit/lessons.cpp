@@ -66,7 +66,8 @@ const std::vector<Lesson>& lessons() {
        "a launch for each step, or a grid barrier.",
        "runs of 10000 that gave 643, in place with __syncthreads",
        "runs of 10000 that gave 643, with a grid barrier",
-       {{"racy-reduction"}}},
+       {{"racy-reduction"}},
+       "wrong runs, in place with __threadfence"},
       {"divergent-constant",
        "constant memory expected always to be faster",
        "A warp's reads of different constant addresses take turns; keep there only what all "

@@ -22,6 +22,8 @@ struct Lesson {
   std::string wrong;
   std::string right;
   std::vector<Showing> showings;
+  /// The label of a count of wrong runs that a race need not raise above zero.
+  std::string elusive;
 };
 
 const std::vector<Lesson>& lessons();

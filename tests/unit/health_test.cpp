@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <fstream>
 
@@ -122,6 +123,13 @@ TEST(Audit, SaysWhenAMistakeDidNoHarm) {
       account_of(lesson, {{{lesson.wrong, {9.0}, "count"}, {lesson.right, {9.0}, "count"}}}, {}),
       "race did not show");
   EXPECT_HAS(account_of(lesson, {.error = "no JIT"}, {}), "not measured in full: no JIT");
+}
+
+TEST(Audit, SaysWhenTheSecondRaceDidNotShow) {
+  const Lesson& lesson = *std::ranges::find(lessons(), "racy-reduction", &Lesson::name);
+  EXPECT_HAS(account_of(lesson, {{{lesson.elusive, {0.0}, "count"}}}, {}), "did not show");
+  EXPECT_EQ(account_of(lesson, {{{lesson.elusive, {3.0}, "count"}}}, {}).find("did not show"),
+            std::string::npos);
 }
 
 TEST(Audit, AnImplausibleFigureIsARowAndNoFinding) {

@@ -40,8 +40,9 @@ def typical(run: Run, selected: pd.Series[bool]) -> pd.DataFrame:
         rows[(rows["status"] == "ok") & (rows["attempt"] == 1)],
         ["gpu_model", "peak_bandwidth"],
     )
+    rows["in_cache"] = rows["cache"] == "cache"
     medians = rows.groupby(["gpu_model", "case"], as_index=False)[
-        ["median", "peak_bandwidth"]
+        ["median", "peak_bandwidth", "in_cache"]
     ].median()
     return medians.join(run.cases, on="case")
 
@@ -102,6 +103,17 @@ def bandwidth_by_size(run: Run) -> Figure | None:
                 peak, color="black", lw=0.9, ls=":", label="pin bandwidth"
             )
         if sweeps:
+            cached = part["elements"][
+                (part["in_cache"] > 0) & ((part["where"] == "gpu") | (not peak > 0))
+            ]
+            if len(cached):
+                axes.axvspan(
+                    cached.min() / 1.4,
+                    cached.max() * 1.4,
+                    color="#eef0f3",
+                    zorder=0,
+                    label="fits in the cache",
+                )
             powers_of_two(axes, list(part["elements"]))
             axes.set(xlabel="elements a rank", ylabel="GB/s")
             axes.legend(fontsize=7.5, loc="center left")
