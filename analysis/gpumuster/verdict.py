@@ -190,7 +190,8 @@ def _by_peak(percent: float, rank: int, evidence: Evidence) -> _Ruling | None:
         f"reaches only {percent:.0f}% of its own pin "
         "bandwidth, where a healthy GPU reaches 80% or more"
     )
-    return _Ruling("fail", what, tuple(evidence.causes(rank, crosses_the_bus=False)))
+    causes = tuple(evidence.causes(rank, crosses_the_bus=False))
+    return _Ruling("fail", what, causes, case="memory bandwidth")
 
 
 def _by_sensors(rank: int, evidence: Evidence) -> _Ruling | None:

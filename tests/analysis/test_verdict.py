@@ -62,6 +62,13 @@ def test_a_slow_node_is_named_once():
     assert message.startswith("fail: n2: all 4 GPUs are slow")
 
 
+def test_a_lone_node_far_under_its_peak_is_named_once():
+    fleet = Fleet(1, 4)
+    fleet.slowdown["sum"] = 2
+    (message,) = messages(fleet)
+    assert message.startswith("fail: n1: all 4 GPUs are slow; the slowest reaches only 46%")
+
+
 def test_a_node_with_slow_links_is_told_from_its_partners():
     fleet = Fleet()
     fleet.add_links("n3")
