@@ -112,7 +112,7 @@ class Fleet:
                 "median": values[5],
                 "median_low": values[1],
                 "median_high": values[9],
-                "sample_offset": 11 * len(rows),
+                "first_sample": 11 * len(rows),
                 "sample_count": 11,
             }
             rows.append(

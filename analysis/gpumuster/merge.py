@@ -37,7 +37,7 @@ def merge(runs: Sequence[Run], names: Sequence[str]) -> Run:
             tables["ranks"] = tables["ranks"].assign(run=0, run_rank=run.ranks["rank"])
         tables["ranks"]["run"] += first_run
         results = tables["results"]
-        results["sample_offset"] += first_sample
+        results["first_sample"] += first_sample
         results["partner"] = (results["partner"] + first_rank).where(results["partner"] >= 0, -1)
         for table, rows in tables.items():
             if "rank" in rows:

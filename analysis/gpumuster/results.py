@@ -57,7 +57,7 @@ class Run(Mapping[str, pd.DataFrame]):
 
     def samples_of(self, rows: pd.DataFrame) -> Floats:
         """The samples of some rows of `results`, one row's after another's."""
-        offsets = rows["sample_offset"].to_numpy()
+        offsets = rows["first_sample"].to_numpy()
         counts = rows["sample_count"].to_numpy()
         # Rows that were gathered together lie together, and take one read.
         longest_gap = 1 << 16
@@ -187,8 +187,6 @@ def _check_references(tables: dict[str, pd.DataFrame], sample_count: int) -> Non
         for column, target in (("rank", "ranks"), ("case", "cases")):
             if not tables[name][column].between(0, len(tables[target]) - 1).all():
                 raise ValueError(f"/{name} refers to a {column} that is not there")
-    if (results["sample_offset"] < 0).all():
-        results["sample_offset"] = results["sample_count"].cumsum() - results["sample_count"]
-    ends = results["sample_offset"] + results["sample_count"]
-    if not (results["sample_offset"].between(0, ends) & (ends <= sample_count)).all():
+    ends = results["first_sample"] + results["sample_count"]
+    if not (results["first_sample"].between(0, ends) & (ends <= sample_count)).all():
         raise ValueError("/results refers to samples that are not there")

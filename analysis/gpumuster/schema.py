@@ -10,7 +10,7 @@ Default = str | int | float
 REQUIRED: Final = {
     "ranks": ["rank", "node", "gpu_uuid", "gpu_model", "status"],
     "cases": ["benchmark", "impl", "dtype", "elements", "bytes", "metric"],
-    "results": ["rank", "case", "status", "median", "sample_count"],
+    "results": ["rank", "case", "status", "median", "first_sample", "sample_count"],
 }
 
 DEFAULTS: Final[dict[str, dict[str, Default]]] = {
@@ -35,7 +35,6 @@ DEFAULTS: Final[dict[str, dict[str, Default]]] = {
         **dict.fromkeys(["cache", "message"], ""),
         "attempt": 1,
         "partner": -1,
-        "sample_offset": -1,
     },
     "evidence": {
         **dict.fromkeys(["rank", "case"], 0),

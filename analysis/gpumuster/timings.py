@@ -42,7 +42,7 @@ def own_times(run: Run) -> pd.DataFrame:
     alone = rows["rank"].isin(np.flatnonzero(run.ranks["shared"] == 0))
     timed = rows["median"].between(0, math.inf, inclusive="neither")
     rows = rows[alone & timed & (rows["status"] == "ok")].filter(
-        regex="^(rank|case|attempt|median|spread|sample_)"
+        regex="^(rank|case|attempt|median|spread|first_sample|sample_count)"
     )
     # Whatever else uses the host's memory makes a copy's speed wander, so its samples are not
     # independent and say less about its median than their number suggests.

@@ -8,7 +8,7 @@ namespace gpumuster {
 
 void Record::add(Measured more) {
   for (ResultRow& row : more.results) {
-    row.sample_offset += std::ssize(measured.samples);
+    row.first_sample += std::ssize(measured.samples);
     if (is_finding(row.status)) {
       blame(row.rank, {row.status, row.message}, title_of(cases.at(row.case_row)));
     }

@@ -165,11 +165,11 @@ struct ResultRow {
   double spread = missing;
   double median_low = missing;
   double median_high = missing;
-  double first_sample = missing;
+  double first_call = missing;
   double answer = missing;
   double started = missing;
   double ended = missing;
-  std::int64_t sample_offset = 0;
+  std::int64_t first_sample = 0;
   std::int64_t sample_count = 0;
   std::string message;
 
@@ -184,11 +184,11 @@ struct ResultRow {
     visit("spread", &ResultRow::spread);
     visit("median_low", &ResultRow::median_low);
     visit("median_high", &ResultRow::median_high);
-    visit("first_sample", &ResultRow::first_sample);
+    visit("first_call", &ResultRow::first_call);
     visit("answer", &ResultRow::answer);
     visit("started", &ResultRow::started);
     visit("ended", &ResultRow::ended);
-    visit("sample_offset", &ResultRow::sample_offset);
+    visit("first_sample", &ResultRow::first_sample);
     visit("sample_count", &ResultRow::sample_count);
     visit("message", &ResultRow::message);
   }

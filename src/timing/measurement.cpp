@@ -22,9 +22,9 @@ void add_row(ResultRow row, const Series& series, Measured& measured) {
   row.spread = summary.spread;
   row.median_low = summary.low;
   row.median_high = summary.high;
-  row.first_sample = series.first;
+  row.first_call = series.first;
   row.answer = series.answer;
-  row.sample_offset = std::ssize(measured.samples);
+  row.first_sample = std::ssize(measured.samples);
   row.sample_count = std::ssize(series.samples);
   measured.results.push_back(row);
   measured.samples.insert(measured.samples.end(), series.samples.begin(), series.samples.end());

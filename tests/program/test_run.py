@@ -61,7 +61,9 @@ def test_three_ranks_write_one_whole_file():
         "allreduce",
     }
     for index, row in rows.iloc[::17].iterrows():
-        assert np.median(results.samples_of(rows.loc[[index]])) == row["median"]
+        samples = results.samples.value[row.first_sample : row.first_sample + row.sample_count]
+        assert np.median(samples) == row["median"]
+        assert list(results.samples_of(rows.loc[[index]])) == list(samples)
     assert result.stdout.count("benchmark") == 1
     assert "\x1b" not in result.stderr
 

@@ -102,7 +102,7 @@ TEST_F(Harness, WarmsUpForAsLongAsTheCaseAsks) {
 
 TEST_F(Harness, KeepsTheFirstCallApart) {
   const ResultRow row = measure(1 << 21, 6)[0];
-  EXPECT_EQ(row.first_sample, device.seconds);
+  EXPECT_EQ(row.first_call, device.seconds);
   EXPECT_EQ(row.sample_count, 6);
 }
 
