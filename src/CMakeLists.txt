@@ -33,12 +33,14 @@ add_library(core STATIC
   device/monitor.cpp
   device/prober.cpp
   device/sensors.cpp
+  device/visibility.cpp
   hdf5/boxes.cpp
   hdf5/handle.cpp
   hdf5/numbers.cpp
   hdf5/writer.cpp
   health/examine.cpp
   health/judgement.cpp
+  health/printing.cpp
   job/bench.cpp
   job/environment.cpp
   job/job.cpp
@@ -48,8 +50,8 @@ add_library(core STATIC
   results/format.cpp
   results/output_file.cpp
   results/record.cpp
-  results/report.cpp
   results/suspects.cpp
+  results/terminal.cpp
   timing/case.cpp
   timing/harness.cpp
   timing/measurement.cpp

@@ -1,9 +1,8 @@
-"""What got slower or faster between two runs, GPU by GPU, and what changed."""
+"""What got slower or faster between two runs, GPU by GPU."""
 
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from gpumuster import text
-from gpumuster.causes import SETTINGS, Evidence, cause_text, crosses_the_bus, setting_text
-from gpumuster.outliers import FEWEST_PEERS, SHORTEST_STEADY_SECONDS
+from gpumuster.causes import Evidence, cause_text, crosses_the_bus
+from gpumuster.inventory import changes_between
+from gpumuster.outliers import FEWEST_PEERS, SHORTEST_STEADY_SECONDS, outside_interval
 from gpumuster.results import InputError, Run
 from gpumuster.schema import CASE_KEY, FAULTS
 from gpumuster.timings import is_host_copy, is_steady, own_times
@@ -20,14 +20,6 @@ from gpumuster.timings import is_host_copy, is_steady, own_times
 SMALLEST_FLEET_SHIFT = 0.01
 # On a host with other tenants, such copies differ by a tenth from one run to the next.
 SMALLEST_CHANGE_IN_A_HOST_COPY = 0.15
-SOFTWARE = [
-    "version",
-    "cuda_version",
-    "cublas_version",
-    "cub_version",
-    "kokkos_version",
-    "mpi_version",
-]
 
 
 @dataclass(frozen=True)
@@ -93,7 +85,7 @@ def compare(before: Run, after: Run, limit: float) -> Comparison:
     """A GPU has changed where its whole interval lies beyond `limit`, a share of its time."""
     pairs = paired_times(steady_times(before), steady_times(after))
     comparison = Comparison(
-        pairs["gpu_uuid"].nunique(), _new_faults(before, after), _changes(before, after)
+        pairs["gpu_uuid"].nunique(), _new_faults(before, after), changes_between(before, after)
     )
     if pairs.empty and not comparison.differences and not comparison.changes:
         raise InputError(
@@ -135,7 +127,7 @@ def _change_text(change: float, low: float, high: float) -> str:
 
 def _fleet_shift(fleet: pd.DataFrame, case: dict[str, Any], limit: float) -> Difference | None:
     changes = np.sort(fleet["change"].to_numpy())
-    outside = int(max(0, len(changes) / 2 - 0.98 * math.sqrt(len(changes)) - 0.5))
+    outside = int(outside_interval(len(changes)))
     change, low, high = float(np.median(changes)), changes[outside], changes[-1 - outside]
     if len(fleet) < FEWEST_PEERS or not (
         low >= SMALLEST_FLEET_SHIFT or high <= -SMALLEST_FLEET_SHIFT
@@ -166,14 +158,6 @@ def _gpu_difference(
     )
 
 
-def cards(run: Run) -> dict[str, dict[str, Any]]:
-    return {rank["gpu_uuid"]: rank for rank in text.records(run.ranks) if rank["gpu_uuid"]}
-
-
-def slot(rank: dict[str, Any]) -> str:
-    return f"{rank['node']} {rank['pci_address']}"
-
-
 def _new_faults(before: Run, after: Run) -> list[Difference]:
     def broken(run: Run) -> dict[str, Difference]:
         found = {
@@ -192,44 +176,3 @@ def _new_faults(before: Run, after: Run) -> list[Difference]:
 
     known = broken(before)
     return [difference for name, difference in broken(after).items() if name not in known]
-
-
-def _changes(before: Run, after: Run) -> list[str]:
-    changes = [
-        f"{name.replace('_', ' ')}: {before.attrs[name]} to {after.attrs[name]}"
-        for name in SOFTWARE
-        if name in before.attrs and name in after.attrs and before.attrs[name] != after.attrs[name]
-    ]
-    old, new = cards(before), cards(after)
-    settings = defaultdict(list)
-    for uuid in new.keys() & old.keys():
-        for setting, name in SETTINGS.items():
-            was, now = setting_text(old[uuid][setting]), setting_text(new[uuid][setting])
-            if was and now and was != now:
-                settings[f"{name}: {was} to {now}"].append(uuid)
-    changes += [
-        f"{change}, on {uuids[0] if len(uuids) == 1 else f'{len(uuids)} GPUs'}"
-        for change, uuids in sorted(settings.items())
-    ]
-
-    for run, when in ((before, "earlier"), (after, "later")):
-        crowded = run.evidence["rank"][run.evidence["other_processes"] > 0].unique()
-        changes += [
-            f"{uuid} had another process on it in the {when} run"
-            for uuid in run.ranks["gpu_uuid"].iloc[crowded]
-        ]
-
-    old_slots = {slot(rank): uuid for uuid, rank in old.items()}
-    new_slots = {slot(rank) for rank in new.values()}
-    nodes_measured = set(after.ranks["node"])
-    for uuid, rank in new.items():
-        if uuid in old and slot(old[uuid]) != slot(rank):
-            changes.append(f"{uuid} moved from {slot(old[uuid])} to {slot(rank)}")
-        elif uuid not in old and slot(rank) in old_slots:
-            changes.append(f"{slot(rank)}: card swapped, {old_slots[slot(rank)]} for {uuid}")
-    changes += [
-        f"{uuid} is gone from {slot(rank)}"
-        for uuid, rank in old.items()
-        if uuid not in new and slot(rank) not in new_slots and rank["node"] in nodes_measured
-    ]
-    return changes

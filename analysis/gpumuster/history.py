@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from gpumuster import text
-from gpumuster.compare import slot, steady_times
+from gpumuster.compare import steady_times
+from gpumuster.inventory import slot
 from gpumuster.outliers import Limits
 from gpumuster.results import Run
 from gpumuster.verdict import verdict

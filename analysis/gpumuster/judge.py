@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from gpumuster.outliers import Limits, assess, worst_of_each
+from gpumuster.outliers import Limits, assess, outside_interval, worst_of_each
 from gpumuster.results import InputError, stretches
 
 COLUMNS = ["node", "gpu_uuid", "gpu_model", "metric", "value"]
@@ -44,7 +44,6 @@ def judge(table: pd.DataFrame, limits: Limits | None = None) -> pd.DataFrame:
     order = order[np.argsort(series[order], kind="stable")]
     values = values[usable][order]
     keys, starts, counts = np.unique(series[order], return_index=True, return_counts=True)
-    outside = np.maximum(0, counts / 2 - 0.98 * np.sqrt(counts) - 0.5).astype(int)
     rows = pd.DataFrame(
         {
             "gpu": keys % max(len(gpus), 1),
@@ -52,7 +51,7 @@ def judge(table: pd.DataFrame, limits: Limits | None = None) -> pd.DataFrame:
             "start": starts,
             "sample_count": counts,
             "median": (values[starts + (counts - 1) // 2] + values[starts + counts // 2]) / 2,
-            "median_low": values[starts + outside],
+            "median_low": values[starts + outside_interval(counts)],
             "retest": np.nan,
         }
     )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from gpumuster.results import Floats, InputError
 
@@ -36,6 +37,11 @@ class Limits:
 
 
 NOISY_LIMITS = Limits(warn=1.0, fail=math.inf)
+
+
+def outside_interval(counts: int | NDArray[np.int64]) -> NDArray[np.int64]:
+    """How many of that many sorted values lie below their median's 95% interval, or above it."""
+    return np.asarray(np.maximum(0, counts / 2 - 0.98 * np.sqrt(counts) - 0.5), dtype=np.int64)
 
 
 def centre_and_spread(logs: Floats) -> tuple[float, float]:

@@ -4,11 +4,11 @@
 
 #include "src/audit/account.hpp"
 #include "src/base/text.hpp"
-#include "src/base/variables.hpp"
 #include "src/commands/commands.hpp"
 #include "src/device/child_process.hpp"
 #include "src/device/diagnosis.hpp"
 #include "src/device/sensors.hpp"
+#include "src/device/visibility.hpp"
 #include "src/job/provenance.hpp"
 #include "src/job/seat.hpp"
 
@@ -39,8 +39,8 @@ Demonstration demonstrate(const Lesson& lesson, const Gpu& gpu, const Environmen
   Demonstration all;
   for (const Showing& showing : lesson.showings) {
     std::vector<std::string> settings = showing.settings;
-    settings.insert(settings.end(), {only_visible(gpu, variable("CUDA_VISIBLE_DEVICES")),
-                                     "CUDA_CACHE_PATH=" + cache.path(), "CUDA_CACHE_DISABLE=0"});
+    settings.insert(settings.end(),
+                    {only_visible(gpu), "CUDA_CACHE_PATH=" + cache.path(), "CUDA_CACHE_DISABLE=0"});
     Demonstration shown;
     const Outcome outcome = attempt([&] {
       ChildProcess child(environment.probe.parent_path() / "gpumuster-mistakes", {showing.task},

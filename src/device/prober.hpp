@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -44,15 +43,5 @@ class Prober {
   std::filesystem::path program_;
   double limit_seconds_;
 };
-
-/// The entry for a child's environment that hides every GPU but this one.
-std::string only_visible(const Gpu& gpu, const std::optional<std::string>& visible_devices);
-
-/// The name of a process that has started CUDA, or else empty. While there is one, the driver
-/// starts ten times faster. Only root sees other users' processes.
-std::string process_using_cuda(const std::filesystem::path& processes = "/proc");
-
-/// Throws a `UsageError` if CUDA_VISIBLE_DEVICES shows that the job asked for no GPU.
-void check_job_has_gpus();
 
 }  // namespace gpumuster

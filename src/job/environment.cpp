@@ -4,7 +4,7 @@
 #include "src/base/errors.hpp"
 #include "src/device/child_process.hpp"
 #include "src/device/cuda_device.hpp"
-#include "src/device/prober.hpp"
+#include "src/device/visibility.hpp"
 
 namespace gpumuster {
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "src/base/clock.hpp"
-#include "src/results/report.hpp"
+#include "src/results/terminal.hpp"
 
 namespace gpumuster {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "src/cluster/agreement.hpp"
 #include "src/cluster/placement.hpp"
+#include "src/device/visibility.hpp"
 
 namespace gpumuster {
 namespace {

@@ -5,8 +5,8 @@
 #include "src/audit/account.hpp"
 #include "src/device/child_process.hpp"
 #include "src/device/diagnosis.hpp"
-#include "src/device/prober.hpp"
 #include "src/device/sensors.hpp"
+#include "src/device/visibility.hpp"
 #include "src/health/judgement.hpp"
 #include "tests/unit/expect.hpp"
 
@@ -67,13 +67,13 @@ TEST(Diagnosis, KnowsTheStartUpErrorsOfRealNodes) {
   }
 }
 
-TEST(Prober, HidesOtherGpusWhateverFormTheListHas) {
+TEST(Visibility, HidesOtherGpusWhateverFormTheListHas) {
   EXPECT_EQ(only_visible({.ordinal = 2}, std::nullopt), "CUDA_VISIBLE_DEVICES=2");
   EXPECT_EQ(only_visible({.ordinal = 1}, "3,1,0"), "CUDA_VISIBLE_DEVICES=1");
   EXPECT_EQ(only_visible({.ordinal = 1}, "GPU-aa,MIG-bb"), "CUDA_VISIBLE_DEVICES=MIG-bb");
 }
 
-TEST(Prober, FindsAProcessThatKeepsTheDriverAwake) {
+TEST(Visibility, FindsAProcessThatKeepsTheDriverAwake) {
   const TemporaryFolder processes;
   std::filesystem::create_directories(processes.path / "7/fd");
   std::ofstream(processes.path / "7/comm") << "mpirun\n";

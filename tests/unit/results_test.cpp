@@ -6,8 +6,8 @@
 #include "src/base/wire.hpp"
 #include "src/hdf5/boxes.hpp"
 #include "src/results/output_file.hpp"
-#include "src/results/report.hpp"
 #include "src/results/suspects.hpp"
+#include "src/results/terminal.hpp"
 #include "tests/unit/expect.hpp"
 
 namespace gpumuster {

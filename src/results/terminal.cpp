@@ -1,4 +1,4 @@
-#include "src/results/report.hpp"
+#include "src/results/terminal.hpp"
 
 #include <fmt/core.h>
 
