@@ -42,7 +42,7 @@ def describe(run: Run) -> str:
         f"started {run.attrs.get('start_time', 'at an unknown time')}",
     ]
     if not run.complete:
-        facts.append("INCOMPLETE: the run was cut short")
+        facts.append(f"INCOMPLETE: {run.attrs.get('cut_short') or 'the run was cut short'}")
     return text.printable(", ".join(facts))
 
 
@@ -66,9 +66,28 @@ def summarize(run: Run) -> str:
     parts = [describe(run)]
     for section in sections(run):
         parts.append(f"{section.heading}\n{text.table(HEADER, section.lines, ALIGNMENT)}")
-    if problems := _problems(run):
+    if problems := _notes(run) + _problems(run):
         parts.append("\n".join(text.printable(line) for line in problems))
     return "\n\n".join(parts)
+
+
+def _notes(run: Run) -> list[str]:
+    """What colours the figures, though it blames nothing."""
+    notes = []
+    if far := text.records(run.ranks[run.ranks["placement"] == "far"]):
+        notes.append(
+            f"{text.plural(len(far), 'rank')} ran far from its GPU's cores, such as that of "
+            f"{text.subject(far[0])}; transfers and latencies suffer"
+        )
+    held = text.records(run.ranks[run.ranks["driver_held_by"] != ""].head(1))
+    if held and (run.cases["benchmark"] == "startup").any():
+        notes.append(
+            f"{held[0]['driver_held_by']} on {held[0]['node']} had already started CUDA, "
+            "so the driver's start is a warm one"
+        )
+    if sharing := run.ranks["shared"].sum():
+        notes.append(f"{sharing} ranks share GPUs, so their times are never judged")
+    return [f"note: {note}" for note in notes]
 
 
 def _problems(run: Run, most: int = 20) -> list[str]:
@@ -83,8 +102,6 @@ def _problems(run: Run, most: int = 20) -> list[str]:
         lines[most:] = [
             f"... and {len(lines) - most} more; `gpumuster-analyze verdict` has them all"
         ]
-    if sharing := run.ranks["shared"].sum():
-        lines.append(f"note: {sharing} ranks share GPUs, so their times are never judged")
     return lines
 
 

@@ -193,7 +193,7 @@ Command parse_command(std::vector<std::string> arguments) {
   program.require_subcommand(0, 1);
   program.footer(
       "Examples:\n"
-      "  srun --mpi=pmix gpumuster run -o fleet.h5 && gpumuster-analyze verdict fleet.h5\n"
+      "  srun --mpi=pmix gpumuster run -o fleet.h5; gpumuster-analyze verdict fleet.h5\n"
       "  gpumuster check --expect-gpus 8\n\n"
       "Exit status: 0 all well, 1 a finding, 2 wrong usage, launch or input, 3 cut short.\n");
 

@@ -137,6 +137,9 @@ void Ledger::add_rows_for(const std::vector<Culprit>& culprits) {
 }
 
 Exit Ledger::publish(const std::string& why_cut_short) {
+  if (!why_cut_short.empty()) {
+    record_.provenance.emplace_back("cut_short", why_cut_short);
+  }
   const bool saved = try_to_save();
   fmt::print("{}{}", results_table(record_), notes_text(record_));
   if (output_ && saved) {

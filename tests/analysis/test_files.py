@@ -128,6 +128,13 @@ def test_names_stay_text_in_csv_and_on_the_terminal():
     assert "\x1b" not in analyze("summary", "r.h5").stdout + analyze("verdict", "r.h5").stdout
 
 
+def test_the_summary_says_that_the_driver_was_awake():
+    fleet = Fleet(1, 1)
+    fleet.ranks["driver_held_by"] = "python"
+    fleet.write()
+    assert "note: python on n1 had already started CUDA" in analyze("summary", "r.h5").stdout
+
+
 def test_bus_bandwidth_is_that_of_nccl_tests():
     fleet = Fleet(1, 4)
     fleet.cases[2]["benchmark"] = "allreduce"

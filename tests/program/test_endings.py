@@ -54,6 +54,7 @@ def test_a_signal_saves_and_is_no_finding(stop):
     assert f"stopped by signal {stop.value}" in result.stdout
     assert_cut_short()
     assert analyze("verdict", "r.h5").returncode == 3
+    assert f"INCOMPLETE: stopped by signal {stop.value}" in analyze("summary", "r.h5").stdout
 
 
 def test_a_signal_to_one_rank_ends_all():

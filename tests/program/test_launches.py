@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import gpumuster
-from launching import FAULTY, mpirun, mpirun_each, refusal, run
+from launching import FAULTY, analyze, mpirun, mpirun_each, refusal, run
 
 RUN = [FAULTY, "run", "--only", "sum", "-o", "r.h5"]
 
@@ -96,3 +96,4 @@ def test_ranks_move_near_their_gpus_and_a_far_one_is_pointed_out():
     assert list(ranks.placement) == ["near", "near", "far"]
     assert list(ranks.cores[:2]) == [str(cores[1]), str(cores[0])]
     assert "far from its GPU's cores 9000" in result.stdout
+    assert "1 rank ran far from its GPU's cores" in analyze("summary", "r.h5").stdout

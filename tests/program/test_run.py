@@ -77,6 +77,13 @@ def test_three_ranks_write_one_whole_file():
 
 
 @needs_host_kokkos
+def test_the_summary_repeats_the_table_that_the_run_printed():
+    printed = mpirun(3, *CPU, "--elements", "643", "-o", "r.h5").stdout.split("\n\n")[0]
+    assert "allreduce" in printed
+    assert printed.split() == analyze("summary", "r.h5").stdout.split("\n\n")[1].split()
+
+
+@needs_host_kokkos
 def test_the_exact_answer_does_not_depend_on_the_number_of_ranks():
     answers = []
     for ranks in (1, 2, 3):
