@@ -50,6 +50,11 @@ if [[ -z ${SLURM_NTASKS:-}${SLURM_NTASKS_PER_NODE:-}${SLURM_NTASKS_PER_GPU:-} ]]
   else
     launcher+=(--map-by "ppr:$each:node" --bind-to none)
   fi
+  # A node that has lost one of the GPUs asked for is then a finding, and does not cost the run.
+  if [[ ${SLURM_GPUS_PER_NODE:-} =~ ^([^,]*:)?([0-9]+)$ ]]; then
+    asked=${BASH_REMATCH[2]}
+    [[ " $* " =~ \ --(expect-gpus|device)[\ =] ]] || arguments+=(--expect-gpus "$asked")
+  fi
 fi
 
 # Outlive scancel and the time limit, to report what the ranks have saved.

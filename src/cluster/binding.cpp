@@ -102,7 +102,8 @@ void check_no_sharing(const std::vector<Sighting>& ranks, const Matcher& matcher
       std::ranges::sort(users);
       refuse(
           "ranks {} on {} would share {}. Start one rank for each GPU, with srun if the job has "
-          "--gpus-per-task; or allow it with --share-gpu",
+          "--gpus-per-task; or allow it with --share-gpu. If the node has lost a GPU, "
+          "--expect-gpus makes that a finding",
           ranges_text(users), ranks[rank].node, uuid);
     }
   }

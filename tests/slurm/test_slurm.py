@@ -166,6 +166,12 @@ def test_every_placement_gives_each_rank_its_own_gpu(slurm, fake_gpus, options, 
     assert (ranks.gpu_uuid.nunique(), ranks.node.nunique(), len(ranks)) == (tasks, 3, tasks)
 
 
+def test_a_node_that_lost_a_gpu_is_a_finding_with_no_option(slurm, fake_gpus):
+    job = slurm.submit("--gpus-per-node=4", SBATCH, "--only", "sum", FAKE_GPUS="3", **fake_gpus)
+    status, log = slurm.wait(job)
+    assert (status, "shows 3 of the 4 GPUs expected" in log) == (1, True)
+
+
 def test_plain_srun_is_refused(slurm):
     assert "--mpi=pmix" in refusal(
         slurm.run("srun", "--nodes=2", "--ntasks=2", REAL, "run", *SMALL)
