@@ -116,17 +116,21 @@ Case transfer_case(const Request& request, Route route, bool pinned, bool togeth
     variant += pinned ? " pinned" : " pageable";
   }
   // A pageable copy's speed is mostly the host's, and a node's GPUs at once contend for its buses.
-  const Role role = pinned && !together ? Role::work : Role::latency;
+  Metric metric{.name = "total",
+                .interval = together ? Interval::local : Interval::total,
+                .role = pinned && !together ? Role::work : Role::latency,
+                .has_rate = true,
+                .headline = true};
+  if (on_device && !together) {
+    // It is so short that the host's part would be a twentieth of its time, and most of its noise.
+    metric = kernel_metrics().front();
+  }
   return {
       .row = {.impl = "cuda",
               .variant = variant + (together ? " together" : " alone"),
               .elements = length,
               .bytes = route.up == route.down ? 2 * bytes : bytes},
-      .metrics = {{.name = "total",
-                   .interval = together ? Interval::local : Interval::total,
-                   .role = role,
-                   .has_rate = true,
-                   .headline = true}},
+      .metrics = {metric},
       .make =
           [=](Device& device) { return std::make_unique<Transfer>(device, route, pinned, length); },
       .traffic = on_device ? Traffic::writes : Traffic::none,
