@@ -14,6 +14,14 @@ PATH=${PATH:+$PATH:}/usr/local/bin:/usr/bin:/bin
 jobs=$(dirname "$(readlink -f "$0")")
 PATH=${GPUMUSTER_BIN:+$GPUMUSTER_BIN:}$PATH:$jobs/../build:$jobs/../../../bin
 
+# A job without GPUs must not test those of other jobs, which may be about to need their memory.
+if [[ -v SLURM_JOB_ID && ! -v CUDA_VISIBLE_DEVICES ]]; then
+  echo "skipped: Slurm gave this job no GPUs"
+  exit 0
+fi
+# Slurm numbers a prolog's GPUs in this order, and CUDA by default puts the fastest first.
+export CUDA_DEVICE_ORDER=PCI_BUS_ID
+
 arguments=(${GPUMUSTER_DEADLINE:+--deadline "$GPUMUSTER_DEADLINE"})
 # A prolog sees only its job's GPUs, so it cannot count the node's.
 if [[ -n ${GPUMUSTER_EXPECT_GPUS:-} && ! -v CUDA_VISIBLE_DEVICES ]]; then
@@ -24,5 +32,5 @@ lines=$(gpumuster check "${arguments[@]}" 2>&1)
 status=$?
 printf '%s\n' "$lines"
 logger --tag gpumuster <<<"$lines" 2>/dev/null
-# A job without GPUs, or a fault in this set-up, must not cost a node.
+# A fault in this set-up must not cost a node.
 exit $((status == 1))

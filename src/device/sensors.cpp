@@ -62,8 +62,11 @@ void Sensors::describe(RankRow& rank) const {
   rank.vbios = text("nvmlDeviceGetVbiosVersion", card_);
   rank.driver = text("nvmlSystemGetDriverVersion");
   rank.power_limit_w = number("nvmlDeviceGetEnforcedPowerLimit") / 1000;
-  rank.pcie_max_generation = number("nvmlDeviceGetMaxPcieLinkGeneration");
-  rank.pcie_max_width = number("nvmlDeviceGetMaxPcieLinkWidth");
+  // On a Grace superchip the data goes over NVLink-C2C, so there is nothing to hold PCIe against.
+  if (number("nvmlDeviceGetC2cModeInfoV") != 1) {
+    rank.pcie_max_generation = number("nvmlDeviceGetMaxPcieLinkGeneration");
+    rank.pcie_max_width = number("nvmlDeviceGetMaxPcieLinkWidth");
+  }
 }
 
 EvidenceRow Sensors::read(int own_contexts) const {

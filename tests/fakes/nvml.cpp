@@ -1,5 +1,5 @@
 // Stands in for libnvidia-ml. It lacks some functions and refuses others, as real drivers do.
-// A GPU's fault at "nvml" is one of: narrow, brake, ecc, busy.
+// A GPU's fault at "nvml" is one of: narrow, c2c, brake, ecc, busy.
 #include <cstring>
 
 #include "src/device/nvml_abi.hpp"
@@ -53,7 +53,10 @@ Result nvmlDeviceGetTemperature(Handle /*gpu*/, int /*sensor*/, unsigned* degree
 }
 Result nvmlDeviceGetMaxPcieLinkWidth(Handle /*gpu*/, unsigned* width) { return give(width, 16U); }
 Result nvmlDeviceGetCurrPcieLinkWidth(Handle gpu, unsigned* width) {
-  return give(width, has(gpu, "narrow") ? 8U : 16U);
+  return give(width, has(gpu, "narrow") || has(gpu, "c2c") ? 8U : 16U);
+}
+Result nvmlDeviceGetC2cModeInfoV(Handle gpu, unsigned* enabled) {
+  return has(gpu, "c2c") ? give(enabled, 1U) : not_supported;
 }
 
 Result nvmlDeviceGetCurrentClocksThrottleReasons(Handle gpu, unsigned long long* reasons) {

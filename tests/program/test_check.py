@@ -57,6 +57,10 @@ def test_a_busy_gpu_is_skipped(fault):
     assert (result.returncode, verdicts(result)) == (0, ["pass", "skipped", "pass", "pass"])
 
 
+def test_pcie_is_not_judged_where_the_data_takes_another_link():
+    assert check("GPU-n1-1/nvml/c2c").returncode == 0
+
+
 def test_missing_gpus_fail_only_where_they_are_expected():
     assert "--expect-gpus" in refusal(check("", FAKE_GPUS="0"))
     assert check("", "--expect-gpus", 4, FAKE_GPUS="0").returncode == 1
@@ -81,6 +85,11 @@ def test_json_keeps_a_name_as_text():
         ({"FAKE_GPUS": "3"}, 1),
         ({"CUDA_VISIBLE_DEVICES": "1"}, 0),
         ({"CUDA_VISIBLE_DEVICES": ""}, 0),
+        ({"SLURM_JOB_ID": "7", "FAKE_FAULTS": "GPU-n1-0/sum/wrong"}, 0),
+        (
+            {"SLURM_JOB_ID": "7", "CUDA_VISIBLE_DEVICES": "0", "FAKE_FAULTS": "GPU-n1-0/sum/wrong"},
+            1,
+        ),
     ],
 )
 def test_the_hook_fails_only_for_a_finding(env, status):

@@ -20,6 +20,9 @@ namespace {
 TEST(Nvml, OurDeclarationsAgreeWithTheHeader) {
 #ifdef GPUMUSTER_NVML_HEADER
   EXPECT_EQ(sizeof(nvml::ProcessInfo), sizeof(nvmlProcessInfo_t));
+#ifdef nvmlC2cModeInfo_v1
+  EXPECT_EQ(sizeof(unsigned), sizeof(nvmlC2cModeInfo_v1_t));
+#endif
   EXPECT_EQ(std::tuple(nvml::success, nvml::insufficient_size, nvml::clock_sm, nvml::clock_memory,
                        nvml::sensor_gpu),
             std::tuple(NVML_SUCCESS, NVML_ERROR_INSUFFICIENT_SIZE, NVML_CLOCK_SM, NVML_CLOCK_MEM,
