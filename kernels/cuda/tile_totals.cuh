@@ -5,6 +5,13 @@
 
 #include "kernels/portable.hpp"
 
+// Before compute capability 7.0 there are no scopes, and a volatile access does the same job.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+#define GPUMUSTER_RELAXED ".volatile"
+#else
+#define GPUMUSTER_RELAXED ".relaxed.gpu"
+#endif
+
 namespace gpumuster::cuda {
 
 /// A double in two words, each tagged with the number of the launch that wrote it. A word is
@@ -21,7 +28,7 @@ struct TileTotals {
   __device__ __forceinline__ void publish(unsigned tile, double total) const {
     const auto bits = bit_cast<std::uint64_t>(total);
     const std::uint64_t tag = std::uint64_t{launch} << 32U;
-    asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};" ::"l"(slots + tile),
+    asm volatile("st" GPUMUSTER_RELAXED ".global.v2.u64 [%0], {%1, %2};" ::"l"(slots + tile),
                  "l"(tag | (bits & 0xFFFFFFFFU)), "l"(tag | (bits >> 32U))
                  : "memory");
   }
@@ -29,7 +36,7 @@ struct TileTotals {
   /// Starts a read that `await` finishes, so that other work can hide its latency.
   [[nodiscard]] __device__ __forceinline__ TaggedTotal peek(unsigned tile) const {
     TaggedTotal seen{};
-    asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];"
+    asm volatile("ld" GPUMUSTER_RELAXED ".global.v2.u64 {%0, %1}, [%2];"
                  : "=l"(seen.low), "=l"(seen.high)
                  : "l"(slots + tile)
                  : "memory");
