@@ -17,7 +17,7 @@ DEFAULTS: Final[dict[str, dict[str, Default]]] = {
     "ranks": {
         **dict.fromkeys(["hostname", "pci_address", "message", "phase", "placement"], ""),
         **dict.fromkeys(["persistence_mode", "driver", "vbios", "serial", "driver_held_by"], ""),
-        **dict.fromkeys(["peak_bandwidth", "power_limit_w"], nan),
+        **dict.fromkeys(["peak_bandwidth", "fp32_per_fp64", "power_limit_w"], nan),
         **dict.fromkeys(["pcie_max_generation", "pcie_max_width"], nan),
         "shared": 0,
     },

@@ -85,6 +85,10 @@ def best_percent_of_peak(run: Run) -> pd.Series[float]:
         ["cuda", "cub", "cublas"]
     )
     rows = with_rates(run, of_cases(run, streams & is_steady(cases) & (cases["bytes"] >= 1 << 28)))
+    # Our sum and dot add in doubles, which on many models are slower than the memory.
+    facts = joined(run, rows, ["benchmark", "impl", "fp32_per_fp64"])
+    in_doubles = (facts["impl"] == "cuda") & (facts["benchmark"] != "memory")
+    rows = rows[~(in_doubles & (facts["fp32_per_fp64"] > 4))]
     best = rows.groupby("rank")["percent_of_peak"].max().reindex(run.ranks.index)
     return best.where(run.ranks["shared"] == 0)
 

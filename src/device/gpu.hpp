@@ -16,6 +16,7 @@ struct Gpu {
   double memory_bytes = missing;
   double l2_bytes = missing;
   double peak_bandwidth = missing;  ///< Bytes a second at the memory's pins.
+  double fp32_per_fp64 = missing;  ///< How many times faster it computes in floats than in doubles.
   std::string compute_mode;
   std::string module_loading;
 
@@ -28,6 +29,7 @@ struct Gpu {
     visit("memory_bytes", &Gpu::memory_bytes);
     visit("l2_bytes", &Gpu::l2_bytes);
     visit("peak_bandwidth", &Gpu::peak_bandwidth);
+    visit("fp32_per_fp64", &Gpu::fp32_per_fp64);
     visit("compute_mode", &Gpu::compute_mode);
     visit("module_loading", &Gpu::module_loading);
   }

@@ -73,9 +73,12 @@ Examination examine(const Gpu& gpu, const Environment& environment) {
                measure(planned, *device, sensors, examined);
       };
       const double first = rate();
-      if (planned.row.benchmark == "sum") {
-        examined.bandwidth =
-            first < least_share_of_peak * gpu.peak_bandwidth ? std::fmax(first, rate()) : first;
+      // The best of these, since slow double precision holds the sum back on some healthy models.
+      if (planned.row.benchmark == "sum" || planned.row.benchmark == "memory") {
+        examined.bandwidth = std::fmax(examined.bandwidth, first);
+        if (examined.bandwidth < least_share_of_peak * gpu.peak_bandwidth) {
+          examined.bandwidth = std::fmax(examined.bandwidth, rate());
+        }
       }
     }
   });

@@ -15,7 +15,7 @@ struct Examination {
   /// `skipped` if another job has the GPU.
   Outcome outcome;
   RankRow gpu;
-  /// Bytes a second: the better of two tries, if the first was poor.
+  /// Bytes a second: the best that a kernel reached. A poor one is tried twice.
   double bandwidth = missing;
   double uncorrected_ecc = missing;
   std::vector<EvidenceRow> evidence;

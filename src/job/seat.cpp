@@ -76,6 +76,7 @@ void enter_gpu(const Gpu& gpu, RankRow& row) {
   row.peak_bandwidth = gpu.peak_bandwidth;
   row.memory_bytes = gpu.memory_bytes;
   row.l2_bytes = gpu.l2_bytes;
+  row.fp32_per_fp64 = gpu.fp32_per_fp64;
   row.compute_capability = fmt::format("{}.{}", gpu.capability / 10, gpu.capability % 10);
   row.compute_mode = gpu.compute_mode;
   row.module_loading = gpu.module_loading;

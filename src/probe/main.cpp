@@ -76,17 +76,19 @@ Gpu describe(int ordinal) {
   const double peak =
       2e3 * attribute(cudaDevAttrMemoryClockRate) * attribute(cudaDevAttrGlobalMemoryBusWidth) / 8;
   constexpr std::array modes{"default", "exclusive-thread", "prohibited", "exclusive-process"};
-  return {.ordinal = ordinal,
-          .uuid = uuid_of(ordinal, model.find(" MIG ") == std::string::npos ? "GPU" : "MIG"),
-          .model = model,
-          .pci_address = fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID,
-                                     properties.pciBusID, properties.pciDeviceID),
-          .capability = 10 * properties.major + properties.minor,
-          .memory_bytes = static_cast<double>(properties.totalGlobalMem),
-          .l2_bytes = static_cast<double>(properties.l2CacheSize),
-          .peak_bandwidth = peak > 0 ? peak : missing,
-          .compute_mode = modes.at(attribute(cudaDevAttrComputeMode)),
-          .module_loading = module_loading()};
+  return {
+      .ordinal = ordinal,
+      .uuid = uuid_of(ordinal, model.find(" MIG ") == std::string::npos ? "GPU" : "MIG"),
+      .model = model,
+      .pci_address = fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID,
+                                 properties.pciBusID, properties.pciDeviceID),
+      .capability = 10 * properties.major + properties.minor,
+      .memory_bytes = static_cast<double>(properties.totalGlobalMem),
+      .l2_bytes = static_cast<double>(properties.l2CacheSize),
+      .peak_bandwidth = peak > 0 ? peak : missing,
+      .fp32_per_fp64 = static_cast<double>(attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio)),
+      .compute_mode = modes.at(attribute(cudaDevAttrComputeMode)),
+      .module_loading = module_loading()};
 }
 
 void launch_and_wait() {

@@ -26,6 +26,7 @@ struct RankRow {
   double peak_bandwidth = missing;
   double memory_bytes = missing;
   double l2_bytes = missing;
+  double fp32_per_fp64 = missing;
   std::string compute_capability;
   std::string compute_mode;
   std::string module_loading;
@@ -55,6 +56,7 @@ struct RankRow {
     visit("peak_bandwidth", &RankRow::peak_bandwidth);
     visit("memory_bytes", &RankRow::memory_bytes);
     visit("l2_bytes", &RankRow::l2_bytes);
+    visit("fp32_per_fp64", &RankRow::fp32_per_fp64);
     visit("compute_capability", &RankRow::compute_capability);
     visit("compute_mode", &RankRow::compute_mode);
     visit("module_loading", &RankRow::module_loading);

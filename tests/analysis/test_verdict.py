@@ -85,6 +85,15 @@ def test_a_lone_gpu_is_held_against_its_own_peak():
     assert "reaches only 46% of its own pin bandwidth" in messages(fleet)[0]
 
 
+def test_a_model_with_slow_doubles_is_held_against_its_peak_by_other_kernels():
+    fleet = Fleet(1, 1)
+    fleet.ranks["fp32_per_fp64"] = 64.0
+    fleet.slowdown["sum"] = 2
+    assert messages(fleet) == []
+    fleet.cases[0]["impl"] = "cub"
+    assert "reaches only 46%" in messages(fleet)[0]
+
+
 def test_shared_gpus_are_judged_by_their_results_alone():
     fleet = Fleet()
     fleet.ranks.loc[[0, 1], "shared"] = 1

@@ -101,12 +101,12 @@ Environment environment() {
       return real;
     }
   }
-  return {
-      .benchmarks = {startup_benchmark(), counting("sum"), counting("dot"), counting("compute")},
-      .open_gpu = open_fake,
-      .probe = own_program().replace_filename("fake-probe"),
-      .nvml_library = own_program().replace_filename("libfake-nvml.so"),
-      .pci_devices = variable("FAKE_PCI_DEVICES").value_or("/nonexistent")};
+  return {.benchmarks = {startup_benchmark(), counting("sum"), counting("dot"), counting("memory"),
+                         counting("compute")},
+          .open_gpu = open_fake,
+          .probe = own_program().replace_filename("fake-probe"),
+          .nvml_library = own_program().replace_filename("libfake-nvml.so"),
+          .pci_devices = variable("FAKE_PCI_DEVICES").value_or("/nonexistent")};
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ def test_a_healthy_node_has_a_line_for_each_gpu():
         ("compute/wrong", "wrong: compute"),
         ("open/999", "CUDA error 999"),
         ("sum/crash", "killed by signal 9"),
-        ("sum/slow", "only 500 GB/s, 40% of its pin bandwidth"),
+        ("sum/slow,GPU-n1-2/memory/slow", "only 500 GB/s, 40% of its pin bandwidth"),
         ("nvml/narrow", "x8 under load, and should be x16"),
         ("nvml/brake", "power brake"),
         ("nvml/ecc", "2 uncorrected ECC errors"),
@@ -40,7 +40,11 @@ def test_a_sick_gpu_fails_alone(fault, reason):
 
 
 def test_one_slow_pass_is_measured_again():
-    assert check("GPU-n1-2/sum/slow-once").returncode == 0
+    assert check("GPU-n1-2/sum/slow-once,GPU-n1-2/memory/slow").returncode == 0
+
+
+def test_a_sum_that_slow_arithmetic_holds_back_is_no_slow_memory():
+    assert check("GPU-n1-2/sum/slow").returncode == 0
 
 
 def test_a_hung_gpu_meets_a_hard_deadline():
@@ -53,7 +57,7 @@ def test_a_hung_gpu_meets_a_hard_deadline():
 
 @pytest.mark.parametrize("fault", ["nvml/busy", "open/occupied", "open/2"])
 def test_a_busy_gpu_is_skipped(fault):
-    result = check(f"GPU-n1-1/{fault},GPU-n1-1/sum/slow")
+    result = check(f"GPU-n1-1/{fault},GPU-n1-1/sum/wrong")
     assert (result.returncode, verdicts(result)) == (0, ["pass", "skipped", "pass", "pass"])
 
 
