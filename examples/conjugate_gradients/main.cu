@@ -87,7 +87,7 @@ double largest_error() {
   const std::unique_ptr<double, decltype(&cudaFree)> owner(memory, cudaFree);
   check(cudaMemcpy(memory, b.data(), length * sizeof(double), cudaMemcpyHostToDevice));
   void* arguments[] = {static_cast<void*>(&memory)};
-  check(cudaLaunchCooperativeKernel(solve, blocks, threads, arguments));
+  check(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(solve), blocks, threads, arguments));
   std::vector<double> x(length);
   check(cudaMemcpy(x.data(), memory + length, length * sizeof(double), cudaMemcpyDeviceToHost));
 

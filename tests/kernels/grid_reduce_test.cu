@@ -41,7 +41,8 @@ TEST(GridReducer, GivesEveryThreadTheResultInAnyShape) {
     double* workspace = seen + threads;
     void* arguments[] = {static_cast<void*>(&x), &length, static_cast<void*>(&workspace),
                          static_cast<void*>(&seen)};
-    cuda::check(cudaLaunchCooperativeKernel(chain, grid, block, arguments), "launch");
+    cuda::check(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(chain), grid, block, arguments),
+                "launch");
     std::vector<double> found(threads);
     cuda::copy(found.data(), seen, threads, nullptr);
     EXPECT_EQ(found, std::vector<double>(threads, 32.0 + static_cast<double>(threads)));

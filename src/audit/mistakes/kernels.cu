@@ -127,9 +127,9 @@ void enqueue_sum_of_ones(Summing method, double* scratch, double* answer) {
     }
   } else if (method == Summing::grid_barrier) {
     void* arguments[] = {static_cast<void*>(&values)};
-    cuda::check(
-        cudaLaunchCooperativeKernel(sum_with_grid_barrier, blocks_of(ones), small_block, arguments),
-        "cudaLaunchCooperativeKernel");
+    cuda::check(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(sum_with_grid_barrier),
+                                            blocks_of(ones), small_block, arguments),
+                "cudaLaunchCooperativeKernel");
   } else {
     sum_in_place<<<blocks_of(ones), small_block>>>(values, method == Summing::threadfence);
   }
