@@ -47,6 +47,9 @@ std::string library_version() {
 
 Writer::Writer(const std::filesystem::path& path) {
   const Handle access = file_access();
+  // Otherwise a small dataset is written only as it is closed. If that fails, HDF5 1.14 keeps the
+  // freed dataset on its list, and crashes on closing the file.
+  check(H5Pset_sieve_buf_size(access.get(), 0));
   file_ =
       std::make_unique<Handle>(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access.get()));
 }
