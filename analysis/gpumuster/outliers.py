@@ -17,6 +17,8 @@ STANDS_OUT = 3.5  # Robust standard deviations.
 FALSE_FAILS_A_FLEET = 0.005
 FALSE_WARNINGS_A_FLEET = 1.0
 SHORTEST_STEADY_SECONDS = 100e-6
+# A core that has just woken, or a call that misses the cache, adds a few microseconds.
+SMALLEST_DELAY_SECONDS = 10e-6
 
 # From best to worst.
 VERDICTS = ["pass", "inconclusive", "warn", "fail"]
@@ -76,7 +78,8 @@ def assess(
     levels = np.zeros(len(peers), dtype=int)
     # The GPU's own interval must clear its peers, or it is erratic rather than slow.
     clear = ~(peers["median_low"].to_numpy() < math.exp(centre) * (1 + limits.warn / 2))
-    slow = np.flatnonzero((excess >= math.log1p(limits.warn) - 1e-9) & clear)
+    least = limits.warn if steady else max(limits.warn, SMALLEST_DELAY_SECONDS / math.exp(centre))
+    slow = np.flatnonzero((excess >= math.log1p(least) - 1e-9) & clear)
     grave = excess[slow] >= math.log1p(limits.fail) - 1e-9
     apart = excess[slow] >= STANDS_OUT * spread
 

@@ -10,7 +10,7 @@ from gpumuster import InputError, Limits, judge
 from launching import TOP
 
 FLEET_DATA = TOP.parent / "shared/fleet-data"
-# The figures in docs/verdict.md are from 100.
+# The figures in docs/performance.md are from 100.
 FLEETS = int(os.environ.get("GPUMUSTER_SIMULATED_FLEETS", 2))
 
 
@@ -88,6 +88,7 @@ def test_latencies_only_warn_at_a_wide_margin_and_waiting_never_counts():
         == verdicts(times * 5e-6)[-2:]
         == ["pass", "warn"]
     )
+    assert set(verdicts(times * 2e-7)) == {"pass"}
     assert set(judge(pd.concat([table(times, metric="wait"), table([1] * 7)])).verdict) == {"pass"}
 
 
