@@ -20,6 +20,7 @@ add_library(core STATIC
   cluster/mpi_session.cpp
   cluster/placement.cpp
   cluster/roll_call.cpp
+  cluster/signals.cpp
   cluster/watchdog.cpp
   commands/audit.cpp
   commands/bind.cpp

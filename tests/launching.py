@@ -1,6 +1,7 @@
 """Runs the programs under test."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -66,8 +67,9 @@ def mpirun(ranks, *command, **options):
 
 def mpirun_each(settings, *command, **options):
     """A rank for each string of NAME=VALUE settings."""
-    parts = [word for own in settings for word in (":", "-n", 1, "env", *own.split(), *command)]
-    return run(*MPIRUN, *parts[1:], **options)
+    # Not by mpirun's colons, which crash Open MPI 5.0.7.
+    script = f'all=({shlex.join(settings)}); exec env ${{all[OMPI_COMM_WORLD_RANK]}} "$@"'
+    return mpirun(len(settings), "bash", "-c", script, "bash", *command, **options)
 
 
 def analyze(*arguments, **options):

@@ -13,6 +13,7 @@ build_preset tests libgtest-dev -DGPUMUSTER_KOKKOS=$kokkos
 set_up_python test pytest hypothesis
 
 if ((EUID == 0)); then
+  command -v git >/dev/null || install_packages git || true
   command -v slurmctld >/dev/null || install_packages slurmctld slurmd slurm-client munge iproute2 || true
   # Ubuntu's chromium package is a snap, which containers cannot run.
   if ! command -v chromium >/dev/null && grep -qx ID=debian /etc/os-release; then

@@ -17,12 +17,15 @@ struct Presence {
   /// The number of the last gather that it has results for, and those results.
   int gather = 0;
   Bytes results;
+  /// The signal that one of its threads has crashed with, or 0.
+  int crash = 0;
 
   static void fields(auto&& visit) {
     visit("phase", &Presence::phase);
     visit("waiting", &Presence::waiting);
     visit("gather", &Presence::gather);
     visit("results", &Presence::results);
+    visit("crash", &Presence::crash);
   }
 };
 
@@ -44,6 +47,7 @@ struct Culprit {
 
 /// A silent rank is lost. At the deadline, one that is not waiting for others has timed out.
 /// A signal ends ranks at different moments, so then silence counts only while it is rare.
+/// So does a crash: where most ranks have it, the software is at fault.
 std::vector<Culprit> culprits_of(const RollCall& roll);
 
 }  // namespace gpumuster

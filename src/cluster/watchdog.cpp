@@ -1,7 +1,6 @@
 #include "src/cluster/watchdog.hpp"
 
 #include <algorithm>
-#include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <utility>
@@ -19,29 +18,7 @@ constexpr double grace_after_signal = 2;
 /// How long a rank waits for a keeper to end the job, before it does so itself.
 constexpr double patience = 60;
 
-sigset_t stop_signals() {
-  sigset_t signals{};
-  check_errno(sigemptyset(&signals), "sigemptyset");
-  for (const int signal : {SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU}) {
-    // As under nohup. A blocked signal would be delivered even though it is ignored.
-    struct sigaction action{};
-    check_errno(sigaction(signal, nullptr, &action), "sigaction");
-    if (signal != SIGHUP || action.sa_handler != SIG_IGN) {
-      check_errno(sigaddset(&signals, signal), "sigaddset");
-    }
-  }
-  return signals;
-}
-
 }  // namespace
-
-void block_stop_signals() {
-  sigset_t signals = stop_signals();
-  // A file-size limit or a closed pipe then fails the write, and not the process.
-  check_errno(sigaddset(&signals, SIGXFSZ), "sigaddset");
-  check_errno(sigaddset(&signals, SIGPIPE), "sigaddset");
-  check_error_number(pthread_sigmask(SIG_BLOCK, &signals, nullptr), "pthread_sigmask");
-}
 
 struct Watchdog::Note {
   enum class Kind : std::uint8_t { question, answer, signal, end };
@@ -95,14 +72,9 @@ Presence Watchdog::presence() const {
 }
 
 void Watchdog::watch(const std::stop_token& stop) {
-  const sigset_t signals = stop_signals();
-  constexpr timespec pause{.tv_nsec = 50'000'000};
   for (double last = now(); !stop.stop_requested();) {
-    if (const int signal = sigtimedwait(&signals, nullptr, &pause); signal > 0 && signal_ == 0) {
-      signal_ = signal;
-      for (const int keeper : {0, line_.size() - 1}) {
-        line_.post(pack(Note{Note::Kind::signal, signal}), keeper);
-      }
+    if (const auto signal = wait_for_signal()) {
+      take(*signal);
     }
     // Time in which the whole job was suspended does not count.
     const double tick = std::min(now() - last, 0.5);
@@ -120,6 +92,19 @@ void Watchdog::watch(const std::stop_token& stop) {
     if (time_left_ < -patience) {
       fmt::print(stderr, "gpumuster: neither the first rank nor the last answers\n");
       abort_job(static_cast<int>(Exit::finding));
+    }
+  }
+}
+
+void Watchdog::take(const Signal& signal) {
+  if (signal.is_crash) {
+    const std::scoped_lock lock(mutex_);
+    presence_.crash = signal.number;
+  }
+  if (signal_ == 0) {
+    signal_ = signal.number;
+    for (const int keeper : {0, line_.size() - 1}) {
+      line_.post(pack(Note{Note::Kind::signal, signal_}), keeper);
     }
   }
 }

@@ -9,14 +9,12 @@
 #include "src/base/errors.hpp"
 #include "src/cluster/communicator.hpp"
 #include "src/cluster/roll_call.hpp"
+#include "src/cluster/signals.hpp"
 
 namespace gpumuster {
 
-/// Call before any thread starts, so that only the watchdog takes the signals that stop a job.
-void block_stop_signals();
-
-/// A thread on every rank that ends the job when a phase outlasts the deadline or a signal comes.
-/// It never touches the GPU, so it runs whatever its rank is stuck in.
+/// A thread on every rank that ends the job when a phase outlasts the deadline, a signal comes or a
+/// rank crashes. It never touches the GPU, so it runs whatever its rank is stuck in.
 ///
 /// Two ranks are keepers, which hold all results: the first, and the last as its deputy. They call
 /// the roll. The deputy acts only if the first is silent.
@@ -42,6 +40,7 @@ class Watchdog {
   struct Note;
 
   void watch(const std::stop_token& stop);
+  void take(const Signal& signal);
   void read_notes();
   void keep_roll();
   void ask(int rank);
@@ -67,6 +66,7 @@ class Watchdog {
   std::optional<RollCall> roll_;
 
   std::jthread thread_;
+  CrashTrap trap_;
 };
 
 }  // namespace gpumuster

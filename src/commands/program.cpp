@@ -6,7 +6,7 @@
 #include "src/cluster/cluster_error.hpp"
 #include "src/cluster/launch.hpp"
 #include "src/cluster/mpi_session.hpp"
-#include "src/cluster/watchdog.hpp"
+#include "src/cluster/signals.hpp"
 #include "src/commands/commands.hpp"
 
 namespace gpumuster {

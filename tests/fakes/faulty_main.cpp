@@ -42,6 +42,10 @@ class Counting final : public Workload {
       hang();
     } else if (strikes("freeze") || strikes("crash")) {
       static_cast<void>(std::raise(strikes("freeze") ? SIGSTOP : SIGKILL));
+    } else if (strikes("abort")) {
+      std::abort();
+    } else if (strikes("segfault")) {
+      static_cast<void>(std::raise(SIGSEGV));
     } else if (strikes("error")) {
       throw std::runtime_error("the fake GPU broke");
     }

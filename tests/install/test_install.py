@@ -80,6 +80,8 @@ def wheel():
 
 
 def git_url():
+    if not shutil.which("git"):
+        pytest.skip("needs git")
     for command in (
         ["init"],
         ["add", "."],

@@ -71,8 +71,24 @@ def test_ctrl_c_on_mpirun():
     assert_cut_short()
 
 
-def test_a_crashed_rank():
+def test_a_killed_rank():
     assert mpirun(3, *RUN, env={"FAKE_FAULTS": "GPU-n1-1/dot/crash"}).returncode != 0
+    assert_cut_short()
+
+
+@pytest.mark.parametrize(("rank", "crash", "number"), [(1, "abort", 6), (0, "segfault", 11)])
+def test_a_crashed_rank_is_named(rank, crash, number):
+    result = mpirun(3, *RUN, env={"FAKE_FAULTS": f"GPU-n1-{rank}/dot/{crash}"})
+    assert result.returncode == 1
+    last = result.stdout.splitlines()[-1]
+    assert last.startswith(f"failed: rank {rank} on n1")
+    assert f"in dot cuda f32: its process crashed with signal {number}" in last
+    assert_cut_short()
+
+
+def test_a_crash_of_every_rank_blames_no_gpu():
+    result = run(*RUN, env={"FAKE_FAULTS": "GPU-n1-0/dot/abort"})
+    assert (result.returncode, "stopped by signal 6" in result.stdout) == (3, True)
     assert_cut_short()
 
 
@@ -121,7 +137,7 @@ def test_a_file_size_limit_keeps_the_last_good_file():
     assert os.listdir() == ["r.h5"]
 
 
-@pytest.mark.parametrize(("kibibytes", "status"), [(8, 2), (60, 3)])
+@pytest.mark.parametrize(("kibibytes", "status"), [(4, 2), (8, 2), (24, 2), (60, 3), (72, 3)])
 def test_a_full_disk_is_a_clear_error(kibibytes, status):
     if not shutil.which("unshare") or run("unshare", "--mount", "true").returncode != 0:
         pytest.skip("needs root, to mount a small disk")

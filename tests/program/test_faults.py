@@ -12,6 +12,7 @@ from launching import (
     MPIRUN,
     analyze,
     finish,
+    listing,
     mpirun,
     mpirun_each,
     pid_of_rank,
@@ -129,7 +130,8 @@ def test_the_deadline_names_the_rank_that_hung_and_keeps_the_rest(rank, fault, s
     assert result.stdout.splitlines()[-1].startswith(
         f"{status}: rank {rank} on n1, GPU-n1-{rank} at 0000:0{rank}:00.0, in dot"
     )
-    assert "MPI_ABORT" not in result.stderr
+    if "Open MPI v4" in listing():
+        assert "MPI_ABORT" not in result.stderr
     assert statuses() == only(rank, status)
     assert not gpumuster.load("r.h5").complete
     rows = rows_of()

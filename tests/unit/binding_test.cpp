@@ -153,6 +153,14 @@ TEST(RollCall, BlamesTheWorkingAndTheSilentAndNotTheWaiting) {
   EXPECT_EQ(std::tuple(culprits[1].rank, culprits[1].outcome.status), std::tuple(2, Status::lost));
 }
 
+TEST(RollCall, ACrashCountsOnlyWhileItIsRare) {
+  const Presence crashed{.crash = 6};
+  EXPECT_EQ(culprits_of({.signal = 6, .ranks = 2, .answers = {{0, {}}, {1, crashed}}}).at(0).rank,
+            1);
+  EXPECT_TRUE(
+      culprits_of({.signal = 6, .ranks = 2, .answers = {{0, crashed}, {1, crashed}}}).empty());
+}
+
 TEST(RollCall, ASignalBlamesNoRankThatWorksOrThatItEnded) {
   EXPECT_TRUE(culprits_of({.signal = 15, .ranks = 2, .answers = {{0, {}}, {1, {}}}}).empty());
   EXPECT_TRUE(culprits_of({.signal = 15, .ranks = 8, .answers = {{0, {}}}}).empty());
