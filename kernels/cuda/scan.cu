@@ -7,8 +7,6 @@
 // It cannot deadlock, however few blocks are resident: tiles are drawn in order by running blocks
 // only, and a block waits only for tiles before the oldest that it holds. So every tile before
 // the lowest one that is waited at has been published, or is with a block that is not waiting.
-#include <cuda_pipeline_primitives.h>
-
 #include "kernels/cuda/collectives.cuh"
 #include "kernels/cuda/handles.hpp"
 #include "kernels/cuda/kernels.hpp"
@@ -42,28 +40,20 @@ struct Share {
 
   __device__ static int offset() { return warp_index() * warp_size * Rows + lane_index(); }
 
-  __device__ void start_loading(const T* input) const {
+  __device__ void load(const T* input) const {
+    Pack<T> packs[Rows] = {};
     if (inside) {
-#pragma unroll
-      for (int row = 0; row < Rows; ++row) {
-        __pipeline_memcpy_async(
-            staged + row * warp_size,
-            reinterpret_cast<const Pack<T>*>(input) + first_pack + row * warp_size,
-            sizeof(Pack<T>));
-      }
+      load_packs<true>(input, length, first_pack, warp_size, packs);
     } else {
-      Pack<T> packs[Rows] = {};
       load_packs<false>(input, length, first_pack, warp_size, packs);
-#pragma unroll
-      for (int row = 0; row < Rows; ++row) {
-        staged[row * warp_size] = packs[row];
-      }
     }
-    __pipeline_commit();
+#pragma unroll
+    for (int row = 0; row < Rows; ++row) {
+      staged[row * warp_size] = packs[row];
+    }
   }
 
   [[nodiscard]] __device__ T warp_total() const {
-    __pipeline_wait_prior(0);
     T total = 0;
 #pragma unroll
     for (int row = 0; row < Rows; ++row) {
@@ -197,7 +187,7 @@ __global__ void __launch_bounds__(threads)
     unsigned next = no_tile;
     if (newest != no_tile) {
       next = threadIdx.x == 0 && tiles > 1 ? draw(tickets, tiles) : no_tile;
-      share(step, newest).start_loading(input);
+      share(step, newest).load(input);
     }
     const TaggedTotal seen = oldest != no_tile ? prefix.peek(oldest) : TaggedTotal{};
     if (newest != no_tile) {
