@@ -42,6 +42,8 @@ class Handle {
 
   /// For a handle whose closing writes, and so can fail.
   void close() { check(H5Idec_ref(std::exchange(id_, H5I_INVALID_HID))); }
+  /// Leaves it open until the process ends.
+  void abandon() { id_ = H5I_INVALID_HID; }
 
  private:
   hid_t id_;

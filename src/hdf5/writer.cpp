@@ -54,7 +54,8 @@ Writer::Writer(const std::filesystem::path& path) {
       std::make_unique<Handle>(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access.get()));
 }
 
-Writer::~Writer() = default;
+// After a failed write, closing fails too, and some releases of HDF5 then abort.
+Writer::~Writer() { file_->abandon(); }
 
 void Writer::attribute(const std::string& name, std::int64_t value) {
   write_attribute(*file_, name, H5T_NATIVE_INT64, &value);
@@ -94,6 +95,9 @@ void Writer::column(const std::string& name, std::span<const std::string_view> v
   write_dataset(*file_, name, text_type(width).get(), padded.data(), values.size());
 }
 
-void Writer::close() { file_->close(); }
+void Writer::close() {
+  check(H5Fflush(file_->get(), H5F_SCOPE_LOCAL));
+  file_->close();
+}
 
 }  // namespace gpumuster::hdf5
