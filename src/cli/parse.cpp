@@ -46,8 +46,10 @@ void add_seconds(CLI::App& command, const std::string& flag, double& seconds,
                  const std::string& help) {
   const auto positive = [](const std::string& text) -> std::string {
     constexpr double month = 30 * 24 * 3600;
-    double value = 0;
-    return CLI::detail::lexical_cast(text, value) && value > 0 && value <= month
+    // Not by CLI11, whose newer releases read "1,5" as 15.
+    char* end = nullptr;
+    const double value = std::strtod(text.c_str(), &end);
+    return *end == '\0' && value > 0 && value <= month
                ? ""
                : "'" + text +
                      "' is not a number of seconds above 0 and up to 30 days, such as 120 or 0.5";
@@ -57,6 +59,9 @@ void add_seconds(CLI::App& command, const std::string& flag, double& seconds,
 
 void add_expected_gpus(CLI::App& command, int& count) {
   command.add_option("--expect-gpus", count, "GPUs that each node must show; fewer is a finding")
+      ->check([](const std::string& text) {
+        return text.find(',') == std::string::npos ? "" : "give one number, for every node";
+      })
       ->check(CLI::Range(1, 4096).description(""))
       ->type_name("N");
 }

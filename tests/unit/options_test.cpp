@@ -64,6 +64,10 @@ TEST(Parse, DefaultsToTheGpuAndADeadline) {
   EXPECT_EQ(options.bind.deadline, 120);
 }
 
+TEST(Parse, TakesNoListForOneCountOfGpus) {
+  EXPECT_HAS(refusal_of([] { parse_command({"check", "--expect-gpus", "4,8"}); }), "one number");
+}
+
 TEST(Parse, RefusesDeadlinesThatAreNoTime) {
   for (const char* deadline : {"0", "-1", "nan", "inf", "1,5", "5m"}) {
     EXPECT_HAS(refusal_of([&] { parse_command({"run", "--deadline", deadline}); }),
