@@ -7,6 +7,10 @@ find_package(Kokkos QUIET ${required})
 if(NOT Kokkos_FOUND)
   return()
 endif()
+if(Kokkos_DEVICES MATCHES "HIP|SYCL|OPENMPTARGET|OPENACC|HPX")
+  message(FATAL_ERROR "This Kokkos was built for ${CMAKE_MATCH_0}. Set Kokkos_ROOT to one for CUDA, "
+                      "OpenMP, Threads or Serial, or set GPUMUSTER_KOKKOS=OFF.")
+endif()
 set(GPUMUSTER_HAS_KOKKOS ON)
 
 # Debian's package names an include folder that does not exist.
