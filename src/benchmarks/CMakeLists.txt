@@ -9,12 +9,13 @@ set(benchmarks
   scan
   texture:cuda
   constant:cuda
-  memory:cuda
   transfer:cuda
   compute:cuda
   allreduce
   link
-  scaling)
+  scaling
+  # Last, because copies to the device run at half speed for 0.4 s after that much memory is freed.
+  memory:cuda)
 
 target_sources(core PRIVATE benchmark.cpp plan.cpp reduction.cpp vector_cases.cpp)
 

@@ -134,8 +134,6 @@ Case transfer_case(const Request& request, Route route, bool pinned, bool togeth
       .make =
           [=](Device& device) { return std::make_unique<Transfer>(device, route, pinned, length); },
       .traffic = on_device ? Traffic::writes : Traffic::none,
-      // After a rest, the way to the device takes up to 0.1 s to reach its speed.
-      .warm_up_seconds = pinned && !on_device ? 0.15 : 0,
       .in_turns = !together,
       .team = request.layout.node_of.at(request.rank)};
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <thread>
 
 #include "build.hpp"
 #include "src/benchmarks/plan.hpp"
@@ -94,6 +95,12 @@ void retest_suspects(const std::vector<Case>& plan, const std::vector<int>& firs
     }
   });
   nodes_by_case = from_first_rank(job.world(), nodes_by_case);
+  if (!std::ranges::all_of(nodes_by_case, std::ranges::empty)) {
+    // The memory test has just freed its memory, which slows copies for a moment.
+    constexpr double rest_seconds = 1;
+    job.begin("resting", {}, rest_seconds);
+    std::this_thread::sleep_for(std::chrono::duration<double>(rest_seconds));
+  }
   for (std::size_t index = 0; index < plan.size(); ++index) {
     if (nodes_by_case[index].empty()) {
       continue;

@@ -66,8 +66,6 @@ struct Case {
   /// How often one sample repeats the work. Times are for one repeat.
   int repeats = 1;
   double busy_seconds = 0;
-  /// In place of the rule's, if it is longer.
-  double warm_up_seconds = 0;
   /// In place of the suite's. Its seconds are added to the deadline.
   std::optional<StoppingRule> stopping;
   /// Whether a node's ranks run it one after another.

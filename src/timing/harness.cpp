@@ -140,7 +140,7 @@ std::unique_ptr<Workload> measure_alone(const Case& measured, Device& device,
     Sampler sampler(measured, *work, device, into);
     sampler.first_call();
     const auto load = [&] {
-      sampler.warm_up(std::max(rule.warm_up_seconds, measured.warm_up_seconds));
+      sampler.warm_up(rule.warm_up_seconds);
       if (measured.has(Interval::device)) {
         sampler.sample_device_clock(rule);
       }

@@ -72,11 +72,11 @@ class Harness : public ::testing::Test {
         .row = {.bytes = bytes},
         .metrics = {kernel_metrics()[0], {.name = "total", .interval = Interval::total}},
         .make = [this](Device& /*device*/) { return std::make_unique<Logged>(*this); },
-        .traffic = Traffic::reads,
-        .warm_up_seconds = warm_up_seconds};
+        .traffic = Traffic::reads};
     Measurement measurement(measured);
-    passed =
-        measure_alone(measured, device, StoppingRule::exactly(samples), measurement) != nullptr;
+    StoppingRule rule = StoppingRule::exactly(samples);
+    rule.warm_up_seconds = warm_up_seconds;
+    passed = measure_alone(measured, device, rule, measurement) != nullptr;
     return measurement.rows({}).results;
   }
 
@@ -94,7 +94,7 @@ TEST_F(Harness, WarmsUpUngatedThenFlushesBeforeEverySample) {
             "finish thorough");
 }
 
-TEST_F(Harness, WarmsUpForAsLongAsTheCaseAsks) {
+TEST_F(Harness, WarmsUpForAsLongAsTheRuleAsks) {
   warm_up_seconds = 0.02;
   measure(8);
   EXPECT_HAS(device.log, "enqueue finish enqueue finish enqueue finish enqueue finish");
