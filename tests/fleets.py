@@ -66,6 +66,7 @@ class Fleet:
         )
         self.cases = [{**CASE, "benchmark": name, **case} for name, case in CASES.items()]
         self.slowdown = pd.DataFrame(1.0, range(count), list(CASES))
+        self.nodes = pd.DataFrame()
         self.extra_rows = []
         self.attrs = {
             "format": "gpumuster",
@@ -77,6 +78,12 @@ class Fleet:
     def sense(self, rank, **readings):
         for column, value in readings.items():
             self.evidence.loc[self.evidence["rank"] == rank, column] = value
+
+    def kill_driver(self, node):
+        on_node = self.ranks.node == node
+        self.ranks.loc[on_node, ["gpu_uuid", "pci_address", "gpu_model"]] = ""
+        self.ranks.loc[on_node, ["status", "message"]] = "failed", "CUDA error 802"
+        self.slowdown = self.slowdown[~on_node]
 
     def add_links(self, slow_node):
         firsts = self.ranks.groupby("node", sort=False)["rank"].min()
@@ -129,7 +136,7 @@ class Fleet:
             samples.append(values)
         tables = {
             "ranks": self.ranks,
-            "nodes": pd.DataFrame(),
+            "nodes": self.nodes,
             "cases": pd.DataFrame(self.cases).drop(columns="seconds"),
             "results": pd.DataFrame(rows),
             "evidence": self.evidence,

@@ -216,18 +216,17 @@ def _gpu_findings(rulings: list[tuple[dict[str, Any], _Ruling]]) -> list[Finding
             message = f"{node}: all {len(gpus)} GPUs are slow; the slowest {slowest.sentence()}"
             findings.append(Finding(slowest.verdict, node, "", "", message, slowest.excess))
             continue
-        findings += [
-            Finding(
-                ruling.verdict,
-                node,
-                rank["gpu_uuid"],
-                rank["pci_address"],
-                f"{text.subject(rank)} {ruling.sentence()}",
-                ruling.excess,
+        # A dead driver leaves every rank of its node without a GPU, and with the same words.
+        alike = defaultdict(list)
+        for rank, ruling in gpus:
+            if ruling.is_finding:
+                alike[rank["gpu_uuid"], ruling.sentence()].append((rank, ruling))
+        for (uuid, sentence), ((rank, ruling), *others) in alike.items():
+            subject = f"{node}: each of {len(others) + 1} ranks" if others else text.subject(rank)
+            message = f"{subject} {sentence}"
+            findings.append(
+                Finding(ruling.verdict, node, uuid, rank["pci_address"], message, ruling.excess)
             )
-            for rank, ruling in gpus
-            if ruling.is_finding
-        ]
     return findings
 
 

@@ -62,6 +62,12 @@ def test_a_slow_node_is_named_once():
     assert message.startswith("fail: n2: all 4 GPUs are slow")
 
 
+def test_a_node_with_a_dead_driver_is_named_once():
+    fleet = Fleet()
+    fleet.kill_driver("n2")
+    assert messages(fleet) == ["fail: n2: each of 4 ranks failed: CUDA error 802"]
+
+
 def test_a_lone_node_far_under_its_peak_is_named_once():
     fleet = Fleet(1, 4)
     fleet.slowdown["sum"] = 2
