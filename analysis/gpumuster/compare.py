@@ -11,7 +11,7 @@ import pandas as pd
 
 from gpumuster import text
 from gpumuster.causes import Evidence, cause_text, crosses_the_bus
-from gpumuster.inventory import changes_between
+from gpumuster.inventory import card_changes, condition_changes
 from gpumuster.outliers import FEWEST_PEERS, SHORTEST_STEADY_SECONDS, outside_interval
 from gpumuster.results import InputError, Run
 from gpumuster.schema import CASE_KEY, FAULTS
@@ -84,10 +84,13 @@ def paired_times(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
 def compare(before: Run, after: Run, limit: float) -> Comparison:
     """A GPU has changed where its whole interval lies beyond `limit`, a share of its time."""
     pairs = paired_times(steady_times(before), steady_times(after))
+    cards = card_changes(before, after)
     comparison = Comparison(
-        pairs["gpu_uuid"].nunique(), _new_faults(before, after), changes_between(before, after)
+        pairs["gpu_uuid"].nunique(),
+        _new_faults(before, after),
+        condition_changes(before, after) + cards,
     )
-    if pairs.empty and not comparison.differences and not comparison.changes:
+    if pairs.empty and not comparison.differences and not cards:
         raise InputError(
             "the runs have no sustained GPU work in common; compare "
             "runs of the same GPUs and suite, made without --share-gpu"
@@ -159,9 +162,10 @@ def _gpu_difference(
 
 
 def _new_faults(before: Run, after: Run) -> list[Difference]:
-    def broken(run: Run) -> dict[str, Difference]:
-        found = {
-            rank["gpu_uuid"] or text.subject(rank): Difference(
+    def broken(run: Run) -> dict[object, Difference]:
+        # A rank without a GPU stands for its node, since its number changes from job to job.
+        found: dict[object, Difference] = {
+            rank["gpu_uuid"] or (rank["node"], rank["status"]): Difference(
                 True,
                 f"{text.subject(rank)} is now {rank['status']}: {rank['message']}",
                 rank["gpu_uuid"],

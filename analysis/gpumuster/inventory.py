@@ -27,8 +27,8 @@ def slot(rank: dict[str, Any]) -> str:
     return f"{rank['node']} {rank['pci_address']}"
 
 
-def changes_between(before: Run, after: Run) -> list[str]:
-    """A sentence for each."""
+def condition_changes(before: Run, after: Run) -> list[str]:
+    """A sentence for each change of software or settings, and for each GPU that was not alone."""
     changes = [
         f"{name.replace('_', ' ')}: {before.attrs[name]} to {after.attrs[name]}"
         for name in SOFTWARE
@@ -52,10 +52,17 @@ def changes_between(before: Run, after: Run) -> list[str]:
             f"{uuid} had another process on it in the {when} run"
             for uuid in run.ranks["gpu_uuid"].iloc[crowded]
         ]
+    return changes
 
+
+def card_changes(before: Run, after: Run) -> list[str]:
+    """A sentence for each card that was moved, swapped or taken out."""
+    old, new = _cards(before), _cards(after)
+    changes = []
     old_slots = {slot(rank): uuid for uuid, rank in old.items()}
     new_slots = {slot(rank) for rank in new.values()}
     nodes_measured = set(after.ranks["node"])
+    seen = {*new, *",".join(after.nodes["untested"]).split(",")}
     for uuid, rank in new.items():
         if uuid in old and slot(old[uuid]) != slot(rank):
             changes.append(f"{uuid} moved from {slot(old[uuid])} to {slot(rank)}")
@@ -64,6 +71,6 @@ def changes_between(before: Run, after: Run) -> list[str]:
     changes += [
         f"{uuid} is gone from {slot(rank)}"
         for uuid, rank in old.items()
-        if uuid not in new and slot(rank) not in new_slots and rank["node"] in nodes_measured
+        if uuid not in seen and slot(rank) not in new_slots and rank["node"] in nodes_measured
     ]
     return changes

@@ -44,7 +44,8 @@ def comparison_lines(comparison: Comparison) -> list[str]:
         for each in comparison.differences
     ]
     regressions = sum(each.regression for each in comparison.differences)
-    outcome = text.plural(regressions, "regression") if regressions else "no regression"
+    all_well = "no regression" if comparison.paired_gpus else "no times were compared"
+    outcome = text.plural(regressions, "regression") if regressions else all_well
     return [
         *text.shortened(found),
         *text.shortened([f"changed: {change}" for change in comparison.changes]),

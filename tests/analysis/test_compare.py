@@ -2,6 +2,7 @@ import json
 
 import h5py
 import numpy as np
+import pandas as pd
 
 import gpumuster
 from fleets import Fleet
@@ -108,7 +109,31 @@ def test_side_by_side():
 
 
 def test_runs_with_no_gpu_in_common_are_no_all_clear():
-    assert "in common" in refusal(compared(Fleet(), Fleet(first_node=9)))
+    others = Fleet(first_node=9)
+    others.attrs["cuda_version"] = "13.1"
+    assert "in common" in refusal(compared(Fleet(), others))
+
+    swapped = Fleet(1, 1)
+    swapped.ranks["gpu_uuid"] = "GPU-new"
+    assert compared(Fleet(1, 1), swapped).stdout.splitlines() == [
+        "changed: n1 0000:00:00.0: card swapped, GPU-n1-0 for GPU-new",
+        "0 GPUs paired by UUID: no times were compared",
+    ]
+
+
+def test_a_dead_driver_is_one_regression_and_only_when_new():
+    before, after = Fleet(), Fleet(3, 4, first_node=2)
+    after.kill_driver("n3")
+    assert compared(before, after).stdout.count("regression: ") == 1
+    before.kill_driver("n3")
+    assert compared(before, after).returncode == 0
+
+
+def test_a_card_that_no_rank_took_is_not_gone():
+    after = Fleet(1, 3)
+    assert "GPU-n1-3 is gone" in compared(Fleet(1, 4), after).stdout
+    after.nodes = pd.DataFrame({"node": ["n1"], "untested": ["GPU-n1-3"]})
+    assert "gone" not in compared(Fleet(1, 4), after).stdout
 
 
 def test_merge_loses_nothing_and_can_be_merged_again():
