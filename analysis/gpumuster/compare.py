@@ -12,7 +12,7 @@ import pandas as pd
 from gpumuster import text
 from gpumuster.causes import Evidence, cause_text, crosses_the_bus
 from gpumuster.inventory import card_changes, condition_changes
-from gpumuster.outliers import FEWEST_PEERS, SHORTEST_STEADY_SECONDS, outside_interval
+from gpumuster.outliers import FEWEST_PEERS, NOISY_LIMITS, SHORTEST_STEADY_SECONDS, outside_interval
 from gpumuster.results import InputError, Run
 from gpumuster.schema import CASE_KEY, FAULTS
 from gpumuster.timings import is_host_copy, is_steady, own_times
@@ -46,12 +46,18 @@ class Comparison:
         return any(difference.regression for difference in self.differences)
 
 
-def steady_times(run: Run) -> pd.DataFrame:
-    """A GPU's own sustained work, the better of two attempts, keyed by `gpu_uuid` and `key`."""
+def _is_turnaround(cases: pd.DataFrame) -> pd.Series[bool]:
+    """Whether it is the host's time for a steady kernel. One that fits in a time slice keeps its
+    `device` time on a GPU that is busy with another process, and only this shows the wait."""
+    configuration = [cases[name] for name in CASE_KEY if name != "metric"]
+    has_steady_metric = is_steady(cases).groupby(configuration).transform("any")
+    return has_steady_metric & (cases["metric"] == "total") & (cases["role"] == "latency")
+
+
+def long_times(run: Run, chosen: pd.Series[bool]) -> pd.DataFrame:
+    """A GPU's own times in those cases, the better of two attempts, by `gpu_uuid` and `key`."""
     rows = own_times(run)
-    rows = rows[
-        is_steady(run.cases).to_numpy()[rows["case"]] & (rows["median"] >= SHORTEST_STEADY_SECONDS)
-    ]
+    rows = rows[chosen.to_numpy()[rows["case"]] & (rows["median"] >= SHORTEST_STEADY_SECONDS)]
     better = (rows["retest"] / rows["median"]).clip(upper=1).fillna(1)
     keys = np.array(
         ["|".join(map(str, case)) for case in run.cases[CASE_KEY].itertuples(index=False)],
@@ -83,7 +89,12 @@ def paired_times(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
 
 def compare(before: Run, after: Run, limit: float) -> Comparison:
     """A GPU has changed where its whole interval lies beyond `limit`, a share of its time."""
-    pairs = paired_times(steady_times(before), steady_times(after))
+    pairs = paired_times(
+        *(
+            long_times(run, is_steady(run.cases) | _is_turnaround(run.cases))
+            for run in (before, after)
+        )
+    )
     cards = card_changes(before, after)
     comparison = Comparison(
         pairs["gpu_uuid"].nunique(),
@@ -98,13 +109,15 @@ def compare(before: Run, after: Run, limit: float) -> Comparison:
     pairs["model"] = after.ranks["gpu_model"].to_numpy()[pairs["rank"]]
     pairs["shift"] = 0.0
     cases = text.records(after.cases)
-    for _, fleet in pairs.groupby(["case", "model"]):
+    turnaround = pairs["case"].isin(np.flatnonzero(_is_turnaround(after.cases)))
+    for _, fleet in pairs[~turnaround].groupby(["case", "model"]):
         if shift := _fleet_shift(fleet, cases[fleet["case"].iloc[0]], limit):
             comparison.differences.append(shift)
             pairs.loc[fleet.index, "shift"] = shift.change if abs(shift.change) >= limit else 0
 
     host_copy = pairs["case"].isin(np.flatnonzero(is_host_copy(after.cases)))
-    least = np.where(host_copy, max(limit, SMALLEST_CHANGE_IN_A_HOST_COPY), limit)
+    noise = np.select([host_copy, turnaround], [SMALLEST_CHANGE_IN_A_HOST_COPY, NOISY_LIMITS.warn])
+    least = np.maximum(limit, noise)
     # What the whole fleet did is said once, and not again for each of its GPUs.
     slower = np.minimum(pairs["low"], (1 + pairs["low"]) / (1 + pairs["shift"]) - 1) >= least
     faster = np.maximum(pairs["high"], (1 + pairs["high"]) / (1 + pairs["shift"]) - 1) <= -least

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from gpumuster import text
-from gpumuster.compare import steady_times
+from gpumuster.compare import long_times
 from gpumuster.inventory import slot
 from gpumuster.outliers import Limits
 from gpumuster.results import Run
+from gpumuster.timings import is_steady
 from gpumuster.verdict import verdict
 
 
@@ -21,7 +22,7 @@ def trends(runs: Sequence[Run]) -> pd.DataFrame:
     case that moved most. The GPUs that slowed most come first."""
     parts = []
     for number, run in enumerate(runs):
-        rows = steady_times(run)
+        rows = long_times(run, is_steady(run.cases))
         titles = np.array(text.titles(run.cases), dtype=object)
         parts.append(rows.assign(run=number, title=titles[rows["case"]]))
     times = pd.concat(parts, ignore_index=True)

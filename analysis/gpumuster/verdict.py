@@ -263,6 +263,11 @@ def _notes(run: Run, rulings: list[tuple[dict[str, Any], _Ruling]]) -> list[str]
             else f"; held against its own pin bandwidth, the lowest reaches {lowest:.0f}%"
         )
         notes.append(f"{len(percents)} inconclusive: {reason}{held}")
+    if crowded := [rank for rank, _ in rulings if rank["other_processes"] > 0]:
+        notes.append(
+            f"another process was on {text.plural(len(crowded), 'GPU')} during the run, "
+            f"such as {text.subject(crowded[0])}"
+        )
     if untested := [node for node in text.records(run.nodes) if node["untested"]]:
         notes.append(
             f"no rank tested some GPUs of {text.plural(len(untested), 'node')}, "

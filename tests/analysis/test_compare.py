@@ -3,6 +3,7 @@ import json
 import h5py
 import numpy as np
 import pandas as pd
+import pytest
 
 import gpumuster
 from fleets import Fleet
@@ -50,6 +51,18 @@ def test_a_slower_gpu_comes_with_its_interval_and_cause():
     assert changed == "changed: GPU-n1-2 had another process on it in the later run"
     found = json.loads(analyze("compare", "0.h5", "1.h5", "--json").stdout)["differences"][0]
     assert 0.48 < found["low"] < 0.5 < found["high"] < 0.52
+
+
+@pytest.mark.parametrize(("slowdown", "status"), [(1.6, 0), (3, 1)])
+def test_a_kernel_that_waits_for_its_time_slice_is_slower(slowdown, status):
+    fleets = Fleet(1, 1), Fleet(1, 1, seed=1)
+    for fleet, factor in zip(fleets, (1, slowdown), strict=True):
+        fleet.cases.append({**fleet.cases[0], "metric": "total", "role": "latency"})
+        fleet.extra_rows.append((0, len(fleet.cases) - 1, factor, {}))
+    fleets[1].sense(0, other_processes=1)
+    result = compared(*fleets)
+    assert result.returncode == status
+    assert ("(total); likely cause: another process" in result.stdout) == bool(status)
 
 
 def test_a_shift_of_the_whole_fleet_is_said_once_with_what_changed():

@@ -115,6 +115,16 @@ def test_the_sensors_alone_can_flag_a_gpu():
     assert [message[:7] for message in messages(fleet)] == ["fail: n", "warn: n"]
 
 
+def test_another_process_is_noted_even_where_nothing_is_slow():
+    fleet = Fleet()
+    fleet.sense(5, other_processes=1)
+    result = verdict(fleet.write())
+    assert (result.findings, result.notes) == (
+        [],
+        ["another process was on 1 GPU during the run, such as n2 GPU-n2-1 at 0000:01:00.0"],
+    )
+
+
 def test_exclude_json_and_the_exit_status():
     fleet = Fleet(12, 2)
     fleet.slowdown.loc[0, "compute"] = 1.05
