@@ -63,6 +63,7 @@ class Slurm:
             "--mount",
             "--uts",
             "--pid",
+            "--root",
             f"--wdns={os.getcwd()}",
         ]
         return run(*enter, *command, env=settings | env)
