@@ -4,7 +4,6 @@ import csv
 import fcntl
 import io
 import random
-import re
 from pathlib import Path
 
 import h5py
@@ -38,13 +37,6 @@ def test_an_incomplete_format_1_is_analysed_and_marked():
     assert result.returncode == 1
     assert "hung in overstay" in result.stdout
     assert "incomplete" in result.stdout
-
-
-def test_the_manual_names_every_column_and_attribute():
-    documented = set(re.findall(r"`/?(\w+)`", (TOP / "docs/file-format.md").read_text()))
-    with h5py.File(DATA / "format-1-h100.h5") as file:
-        names = {*file, *file.attrs, *(column for group in file.values() for column in group)}
-    assert {name for name in names if not name.isupper()} <= documented
 
 
 def newer(path):

@@ -8,6 +8,7 @@ import pty
 import re
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
@@ -16,6 +17,7 @@ from launching import (
     FAULTY,
     HAS_CUDA,
     REAL,
+    TOP,
     analyze,
     finish,
     mpirun,
@@ -74,6 +76,15 @@ def test_three_ranks_write_one_whole_file():
         == len(json.loads(analyze("export", "r.h5", "--format", "json").stdout))
     )
     assert "3 ranks on 1 node" in analyze("summary", "r.h5").stdout
+
+
+@needs_host_kokkos
+def test_the_manual_names_every_column_and_attribute():
+    assert run(*CPU, "--only", "sum", "--elements", "1", "-o", "r.h5").returncode == 0
+    documented = set(re.findall(r"`/?(\w+)`", (TOP / "docs/file-format.md").read_text()))
+    with h5py.File("r.h5") as file:
+        names = {*file, *file.attrs, *(column for group in file.values() for column in group)}
+    assert {name for name in names if not name.isupper()} <= documented
 
 
 @needs_host_kokkos
