@@ -1,6 +1,7 @@
 """The statistical rule, on real fleets' data and in seeded simulations."""
 
 import os
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -117,13 +118,22 @@ def test_noise_alone_fails_nothing(samples):
     assert failing <= FLEETS // 100
 
 
-@pytest.mark.parametrize(("noise", "slow_metrics"), [(0.01, 1), (0.05, 40)])
-def test_15_percent_slow_fails(noise, slow_metrics):
-    missed = 0
+@pytest.mark.parametrize(
+    ("noise", "samples", "slow_metrics", "wanted"),
+    [
+        (0.01, 20, 1, ["fail"]),
+        (0.05, 20, 40, ["fail"]),
+        (0.05, 50, 1, ["fail"]),
+        (0.05, 20, 1, ["fail", "warn"]),  # Not always proof enough for a fail.
+    ],
+)
+def test_15_percent_slow_is_found(noise, samples, slow_metrics, wanted):
+    outcomes = Counter()
     for seed in range(FLEETS):
         random = np.random.default_rng(seed)
-        times = heavy_tailed(random, 20) ** (noise / 0.05) * random.normal(1, 0.017, (4096, 40, 1))
+        times = heavy_tailed(random, samples) ** (noise / 0.05)
+        times *= random.normal(1, 0.017, (4096, 40, 1))
         times[7, :slow_metrics] *= 1.15
-        missed += verdicts(times)[7] != "fail"
-    print(f"missed in {missed} of {FLEETS} fleets")
-    assert missed <= FLEETS // 100
+        outcomes[verdicts(times)[7]] += 1
+    print(f"{noise=} {samples=} {slow_metrics=}: {dict(outcomes)}")
+    assert sum(outcomes[verdict] for verdict in wanted) >= FLEETS - FLEETS // 100
