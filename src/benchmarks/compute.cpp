@@ -47,9 +47,12 @@ std::vector<Case> compute_cases(const Request& request) {
                      }});
   }
   for (Case& added : cases) {
-    added.stopping = StoppingRule::lasting(
-        request.soak_seconds > 0 ? request.soak_seconds / static_cast<double>(cases.size())
-                                 : request.by_suite(0.4, 5.0, 20.0));
+    const double seconds = request.soak_seconds > 0
+                               ? request.soak_seconds / static_cast<double>(cases.size())
+                               : request.by_suite(0.4, 5.0, 20.0);
+    added.stopping = StoppingRule::lasting(seconds);
+    // A GPU slows as it meets its power cap and warms, so another length is another case.
+    added.row.variant = fmt::format("for {:g} s", seconds);
   }
   return cases;
 }
