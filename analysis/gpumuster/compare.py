@@ -89,17 +89,15 @@ def paired_times(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
 
 def compare(before: Run, after: Run, limit: float) -> Comparison:
     """A GPU has changed where its whole interval lies beyond `limit`, a share of its time."""
-    pairs = paired_times(
-        *(
-            long_times(run, is_steady(run.cases) | _is_turnaround(run.cases))
-            for run in (before, after)
-        )
-    )
+    times = [
+        long_times(run, is_steady(run.cases) | _is_turnaround(run.cases)) for run in (before, after)
+    ]
+    pairs = paired_times(*times)
     cards = card_changes(before, after)
     comparison = Comparison(
         pairs["gpu_uuid"].nunique(),
         _new_faults(before, after),
-        condition_changes(before, after) + cards,
+        condition_changes(before, after) + cards + _unlike_benchmarks(*times),
     )
     if pairs.empty and not comparison.differences and not cards:
         raise InputError(
@@ -116,13 +114,14 @@ def compare(before: Run, after: Run, limit: float) -> Comparison:
             pairs.loc[fleet.index, "shift"] = shift.change if abs(shift.change) >= limit else 0
 
     host_copy = pairs["case"].isin(np.flatnonzero(is_host_copy(after.cases)))
-    noise = np.select([host_copy, turnaround], [SMALLEST_CHANGE_IN_A_HOST_COPY, NOISY_LIMITS.warn])
-    least = np.maximum(limit, noise)
+    least = np.maximum(limit, np.where(host_copy, SMALLEST_CHANGE_IN_A_HOST_COPY, 0))
+    # Of a turnaround only the median has to double: some samples find the time slice still open.
+    matters = ~turnaround | (pairs["change"] >= NOISY_LIMITS.warn)
     # What the whole fleet did is said once, and not again for each of its GPUs.
     slower = np.minimum(pairs["low"], (1 + pairs["low"]) / (1 + pairs["shift"]) - 1) >= least
     faster = np.maximum(pairs["high"], (1 + pairs["high"]) / (1 + pairs["shift"]) - 1) <= -least
     evidence = Evidence(after)
-    for rows, regression in ((pairs[slower], True), (pairs[faster], False)):
+    for rows, regression in ((pairs[slower & matters], True), (pairs[faster & matters], False)):
         rows = rows.assign(cases=rows.groupby("gpu_uuid")["key"].transform("size"))
         for row in text.records(
             rows.sort_values("change", ascending=not regression).drop_duplicates("gpu_uuid")
@@ -132,6 +131,17 @@ def compare(before: Run, after: Run, limit: float) -> Comparison:
             )
     comparison.differences.sort(key=lambda difference: not difference.regression)
     return comparison
+
+
+def _unlike_benchmarks(before: pd.DataFrame, after: pd.DataFrame) -> list[str]:
+    def benchmarks(keys: set[str]) -> set[str]:
+        return {key.partition("|")[0] for key in keys}
+
+    old, new = set(before["key"]), set(after["key"])
+    return [
+        f"{name} ran with other settings, and was not compared; use the same suite and options"
+        for name in sorted((benchmarks(old) & benchmarks(new)) - benchmarks(old & new))
+    ]
 
 
 def _change_text(change: float, low: float, high: float) -> str:

@@ -53,16 +53,40 @@ def test_a_slower_gpu_comes_with_its_interval_and_cause():
     assert 0.48 < found["low"] < 0.5 < found["high"] < 0.52
 
 
-@pytest.mark.parametrize(("slowdown", "status"), [(1.6, 0), (3, 1)])
-def test_a_kernel_that_waits_for_its_time_slice_is_slower(slowdown, status):
+# On an H100 a quarter of the samples wait little, and they are the low end of the interval.
+@pytest.mark.parametrize(
+    ("slowdown", "low_end", "status"), [(1.6, 1.6, 0), (3, 3, 1), (4.6, 1.5, 1), (3, 1, 0)]
+)
+def test_a_kernel_that_waits_for_its_time_slice_is_slower(slowdown, low_end, status):
     fleets = Fleet(1, 1), Fleet(1, 1, seed=1)
-    for fleet, factor in zip(fleets, (1, slowdown), strict=True):
+    for fleet, factor, low in zip(fleets, (1, slowdown), (1, low_end), strict=True):
         fleet.cases.append({**fleet.cases[0], "metric": "total", "role": "latency"})
-        fleet.extra_rows.append((0, len(fleet.cases) - 1, factor, {}))
+        interval = {"median_low": 0.99 * low * fleet.cases[0]["seconds"]}
+        fleet.extra_rows.append((0, len(fleet.cases) - 1, factor, interval))
     fleets[1].sense(0, other_processes=1)
     result = compared(*fleets)
     assert result.returncode == status
     assert ("(total); likely cause: another process" in result.stdout) == bool(status)
+
+
+def lasting(variant, slowdown, **shape):
+    fleet = Fleet(**shape)
+    fleet.slowdown["compute"] = slowdown
+    for case in fleet.cases:
+        case["variant"] = variant if case["benchmark"] == "compute" else ""
+    return fleet
+
+
+def test_a_burst_of_compute_is_not_held_against_a_sustained_one():
+    burst = lasting("for 0.4 s", 1)
+    assert compared(burst, lasting("for 20 s", 1.08, seed=1)).stdout.splitlines() == [
+        "changed: compute ran with other settings, and was not compared; "
+        "use the same suite and options",
+        "16 GPUs paired by UUID: no regression",
+    ]
+    lasting("for 20 s", 1.08, nodes=1, first_node=9, seed=1).write("1.h5")
+    assert analyze("merge", "0.h5", "1.h5", "-o", "all.h5").returncode == 0
+    assert set(gpumuster.verdict(gpumuster.load("all.h5")).gpus.verdict) == {"pass"}
 
 
 def test_a_shift_of_the_whole_fleet_is_said_once_with_what_changed():
