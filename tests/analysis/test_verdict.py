@@ -135,7 +135,7 @@ def test_exclude_json_and_the_exit_status():
     ] == [0, 1, 1]
 
     fleet.ranks.loc[[20, 3, 5], "status"] = "timeout"
-    fleet.ranks.loc[5, "node"] = "n[1-99],$(reboot)"
+    fleet.ranks.loc[5, "node"] = "n[1-99],$(hostname)"
     fleet.write()
     result = analyze("verdict", "r.h5", "--exclude")
     assert (result.returncode, result.stdout) == (1, "n2,n11\n")
