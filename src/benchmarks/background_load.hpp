@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <functional>
 #include <future>
 #include <memory>
@@ -38,6 +39,14 @@ class BackgroundLoad final : public Interface {
         enqueue_batch();
       }
     });
+  }
+
+  /// Starts it unless it runs, and throws what has ended it.
+  void keep_running() {
+    if (!running_.valid() ||
+        running_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+      start();
+    }
   }
 
   /// Throws whatever the work has thrown.

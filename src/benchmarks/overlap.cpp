@@ -63,7 +63,8 @@ struct OverlapPart {
   int repeats;
 };
 
-/// The timed work is on the device's stream.
+/// The timed work is on the device's stream. The other never stops between samples: a GPU at its
+/// power cap would use the rest to clock higher than it does for the timed work alone.
 class Beside final : public Workload {
  public:
   Beside(Device& device, const OverlapPart& timed, const OverlapPart* other)
@@ -76,7 +77,7 @@ class Beside final : public Workload {
   void prepare() override {
     timed_->prepare();
     if (other_) {
-      other_->start();
+      other_->keep_running();
     }
   }
 
@@ -88,11 +89,12 @@ class Beside final : public Workload {
 
   void finish() override { timed_->finish(); }
 
-  void check() override {
+  void check() override { timed_->check(); }
+
+  void check_thoroughly() override {
     if (other_) {
       other_->stop();
     }
-    timed_->check();
   }
 
  private:
