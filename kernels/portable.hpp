@@ -43,6 +43,25 @@ struct alignas(16) Pack {
   T values[size];
 };
 
+/// The inclusive prefix sum of a pack.
+template <class T>
+GPUMUSTER_PORTABLE Pack<T> scanned(Pack<T> pack) {
+  GPUMUSTER_UNROLL
+  for (int i = 1; i < Pack<T>::size; ++i) {
+    pack.values[i] += pack.values[i - 1];
+  }
+  return pack;
+}
+
+template <class T>
+GPUMUSTER_PORTABLE Pack<T> plus(Pack<T> pack, T amount) {
+  GPUMUSTER_UNROLL
+  for (T& value : pack.values) {
+    value += amount;
+  }
+  return pack;
+}
+
 /// Loads packs `first`, `first + stride`, ... of a 16-byte aligned array into zeroed `packs`.
 /// Unless the caller knows that all are `Inside`, what lies past the array's end stays zero.
 template <bool Inside, class T, int N>

@@ -1,8 +1,9 @@
 // A single-pass prefix sum whose additions have a fixed order.
 //
-// In each step a block draws a tile, copies it to shared memory and publishes its total; then it
-// scans the tile that it drew two steps before. That lag means that the totals which it needs are
-// nearly always there. It adds them in groups of 32 by tile number, whoever published them.
+// In each step a block draws a tile, scans it in shared memory and publishes its total; then it
+// stores the tile that it drew two steps before, with the earlier tiles' totals added. That lag
+// means that the totals which it needs are nearly always there. It adds them in groups of 32 by
+// tile number, whoever published them.
 //
 // It cannot deadlock, however few blocks are resident: tiles are drawn in order by running blocks
 // only, and a block waits only for tiles before the oldest that it holds. So every tile before
@@ -20,8 +21,8 @@ constexpr int warps = threads / warp_size;
 constexpr int stages = 3;
 constexpr unsigned no_tile = ~0U;
 
-/// One thread's part of a tile: `Rows` packs, a warp's width apart, in a stretch that belongs to
-/// its warp. Only this thread touches them in shared memory, so they need no barrier.
+/// One warp's part of a tile. A lane loads and stores `Rows` packs that are a warp's width apart,
+/// and scans `Rows` neighbouring ones, so that the warp needs one round of shuffles for all rows.
 template <class T, int Rows>
 struct Share {
   static constexpr int tile_packs = threads * Rows;
@@ -34,61 +35,57 @@ struct Share {
 
   __device__ Share(Pack<T>* stage, unsigned tile, Index vector_length)
       : staged(stage + offset()),
-        first_pack(Index{tile} * tile_packs + offset()),
+        first_pack(Index{tile} * tile_packs + offset() + lane_index()),
         length(vector_length),
         inside((Index{tile} + 1) * tile_elements <= vector_length) {}
 
-  __device__ static int offset() { return warp_index() * warp_size * Rows + lane_index(); }
+  __device__ static int offset() { return warp_index() * warp_size * Rows; }
 
-  __device__ void load(const T* input) const {
-    Pack<T> packs[Rows] = {};
+  /// Swizzled, so that neither order has bank conflicts.
+  [[nodiscard]] __device__ Pack<T>& at(unsigned pack) const {
+    return staged[pack ^ (pack / 8 % 8)];
+  }
+
+  __device__ void load(const T* input, Pack<T> (&packs)[Rows]) const {
     if (inside) {
       load_packs<true>(input, length, first_pack, warp_size, packs);
     } else {
       load_packs<false>(input, length, first_pack, warp_size, packs);
     }
-#pragma unroll
-    for (int row = 0; row < Rows; ++row) {
-      staged[row * warp_size] = packs[row];
-    }
   }
 
-  [[nodiscard]] __device__ T warp_total() const {
-    T total = 0;
+  /// Leaves the share scanned in shared memory. The last lane gets its total.
+  [[nodiscard]] __device__ T scan(Pack<T> (&packs)[Rows]) const {
 #pragma unroll
     for (int row = 0; row < Rows; ++row) {
-      total += scanned(staged[row * warp_size]).values[Pack<T>::size - 1];
+      at(row * warp_size + lane_index()) = packs[row];
     }
-    return warp_sum(total);
+    __syncwarp();
+    T in_lane = 0;
+#pragma unroll
+    for (int row = 0; row < Rows; ++row) {
+      packs[row] = plus(scanned(at(lane_index() * Rows + row)), in_lane);
+      in_lane = packs[row].values[Pack<T>::size - 1];
+    }
+    const T up_to_lane = warp_scan(in_lane);
+    const T below = __shfl_up_sync(whole_warp, up_to_lane, 1);
+#pragma unroll
+    for (int row = 0; row < Rows; ++row) {
+      at(lane_index() * Rows + row) = plus(packs[row], lane_index() == 0 ? T{0} : below);
+    }
+    return up_to_lane;
   }
 
-  __device__ void scan_into(T* output, T before_warp) const {
-    T before_row = 0;
+  __device__ void store(T* output, T before_warp) const {
 #pragma unroll
     for (int row = 0; row < Rows; ++row) {
-      Pack<T> pack = scanned(staged[row * warp_size]);
-      const T up_to_lane = warp_scan(pack.values[Pack<T>::size - 1]);
-      const T below = __shfl_up_sync(whole_warp, up_to_lane, 1);
-      const T before_pack = lane_index() == 0 ? before_row : before_row + below;
-#pragma unroll
-      for (T& value : pack.values) {
-        value = before_warp + (before_pack + value);
-      }
-      before_row += __shfl_sync(whole_warp, up_to_lane, warp_size - 1);
+      const Pack<T> pack = plus(at(row * warp_size + lane_index()), before_warp);
       if (inside) {
         reinterpret_cast<Pack<T>*>(output)[first_pack + row * warp_size] = pack;
       } else {
         store_clipped(output, length, first_pack + row * warp_size, pack);
       }
     }
-  }
-
-  __device__ static Pack<T> scanned(Pack<T> pack) {
-#pragma unroll
-    for (int i = 1; i < Pack<T>::size; ++i) {
-      pack.values[i] += pack.values[i - 1];
-    }
-    return pack;
   }
 };
 
@@ -153,7 +150,7 @@ __device__ __forceinline__ unsigned draw(unsigned* tickets, unsigned tiles) {
 }
 
 template <class T, int Rows>
-__global__ void __launch_bounds__(threads)
+__global__ void __launch_bounds__(threads, 2)
     scan(const T* input, T* output, Index length, TileTotals totals, unsigned* tickets) {
   using Mine = Share<T, Rows>;
   // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): it is the block's own.
@@ -185,14 +182,15 @@ __global__ void __launch_bounds__(threads)
 
   for (unsigned step = 0; (newest & middle & oldest) != no_tile; ++step) {
     unsigned next = no_tile;
+    Pack<T> packs[Rows] = {};
     if (newest != no_tile) {
       next = threadIdx.x == 0 && tiles > 1 ? draw(tickets, tiles) : no_tile;
-      share(step, newest).load(input);
+      share(step, newest).load(input, packs);
     }
     const TaggedTotal seen = oldest != no_tile ? prefix.peek(oldest) : TaggedTotal{};
     if (newest != no_tile) {
-      const T total = share(step, newest).warp_total();
-      if (lane_index() == 0) {
+      const T total = share(step, newest).scan(packs);
+      if (lane_index() == warp_size - 1) {
         warp_totals[step % (stages + 1)][warp_index()] = total;
       }
     }
@@ -214,7 +212,7 @@ __global__ void __launch_bounds__(threads)
       const unsigned loaded_in = step - (stages - 1);
       const T in_tile =
           warp_sum<warps>(lane_index() % warps < warp_index() ? total_of_warp(loaded_in) : T{0});
-      share(loaded_in, oldest).scan_into(output, static_cast<T>(prefix.before(oldest) + in_tile));
+      share(loaded_in, oldest).store(output, static_cast<T>(prefix.before(oldest) + in_tile));
     }
     oldest = middle;
     middle = newest;
