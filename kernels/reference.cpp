@@ -6,6 +6,8 @@
 #include <limits>
 #include <type_traits>
 
+#include "kernels/exact/deposit.hpp"
+
 namespace gpumuster {
 
 template <class T>
@@ -29,7 +31,8 @@ exact::Accumulator reference_total(Slice x, std::optional<Input> y, Index length
     }
     exact::Accumulator once{};
     for (Index position = from; position < cuts[stretch + 1]; ++position) {
-      exact::deposit_product(x.input.in_block<T>(position), y ? y->in_block<T>(position) : 1, once);
+      exact::deposit_finite_product(x.input.in_block<T>(position),
+                                    y ? y->in_block<T>(position) : T{1}, once);
     }
     exact::add(total, once, times);
   }

@@ -1,4 +1,4 @@
-// Sums across a warp and a block, always in the same order, and the hand-over between blocks.
+// Sums across a warp and a block, always in the same order.
 #pragma once
 
 #include "kernels/portable.hpp"
@@ -49,21 +49,6 @@ __device__ __forceinline__ double block_sum(double value) {
   }
   __syncthreads();
   return warp_index() == 0 ? warp_sum<warps>(warp_totals[lane_index() % warps]) : 0;
-}
-
-/// True in the block that calls this last, which then sees what all blocks wrote before they
-/// called it. The counter wraps to zero, ready for the next launch.
-__device__ __forceinline__ bool arrives_last(unsigned* arrivals) {
-  bool last = false;
-  __syncthreads();
-  if (threadIdx.x == 0) {
-    __threadfence();
-    last = atomicInc(arrivals, gridDim.x - 1) == gridDim.x - 1;
-    if (last) {
-      __threadfence();
-    }
-  }
-  return __syncthreads_or(static_cast<int>(last)) != 0;
 }
 
 }  // namespace gpumuster::cuda

@@ -5,6 +5,7 @@
 #include "kernels/cuda/kernels.hpp"
 #include "kernels/cuda/resident_reduction.hpp"
 #include "kernels/cuda/tiles.cuh"
+#include "kernels/exact/block_accumulator.hpp"
 #include "kernels/exact/running_sum.hpp"
 
 namespace gpumuster::cuda {
@@ -12,65 +13,64 @@ namespace {
 
 using exact::Accumulator;
 
-constexpr int threads = 512;
-static_assert(threads >= Accumulator::word_count);
-
-/// Adds to a word as two halves, because shared memory has fast atomics for 32 bits only.
-struct SharedSink {
-  Accumulator* target;
-
-  __device__ void operator()(int word, std::int64_t amount) const {
-    auto* halves = reinterpret_cast<unsigned*>(&target->words[word]);
-    const auto low = static_cast<unsigned>(amount);
-    const unsigned carry = atomicAdd(halves, low) + low < low ? 1 : 0;
-    const unsigned high = static_cast<unsigned>(amount >> 32) + carry;
-    if (high != 0) {
-      atomicAdd(halves + 1, high);
-    }
+struct Atomics {
+  __device__ static std::uint32_t add(std::uint32_t* word, std::uint32_t amount) {
+    return atomicAdd(word, amount);
   }
+  __device__ static std::uint64_t add(std::uint64_t* word, std::uint64_t amount) {
+    return atomicAdd(reinterpret_cast<unsigned long long*>(word), amount);
+  }
+  __device__ static void count(std::uint32_t* word) { atomicInc(word, ~0U); }
 };
 
-/// Merging in registers first spares the warp 32 atomics on the same few words.
-__device__ __forceinline__ void flush_warp(exact::RunningSum<SharedSink>& sum) {
-#pragma unroll 1
-  for (int distance = warp_size / 2; distance > 0; distance /= 2) {
-    exact::Expansion other{};
-#pragma unroll
-    for (int i = 0; i < exact::Expansion::length; ++i) {
-      other.terms[i] = __shfl_down_sync(whole_warp, sum.front.terms[i], distance);
-    }
-    if (lane_index() < distance) {
-      sum.front.merge(other, sum.sink);
-    }
+/// A thread's sum, with its block's accumulator behind it.
+template <class T, Terms Kind, int Threads>
+class BlockSum {
+ public:
+  using Shared = exact::BlockAccumulator<exact::Reach<T, Kind>, Threads, Atomics>;
+
+  __device__ explicit BlockSum(typename Shared::Storage& storage) : sum{{&storage, threadIdx.x}} {
+    sum.sink.clear();
+    __syncthreads();
   }
-  if (lane_index() == 0) {
+
+  __device__ __forceinline__ void hand_in(unsigned blocks, std::uint64_t* grid_words,
+                                          Accumulator* result) {
     sum.flush();
+    __syncthreads();
+    sum.sink.hand_in(blocks, grid_words, result, [] { __syncthreads(); });
   }
-}
+
+  exact::RunningSum<Shared> sum;
+};
+
+constexpr int threads = 512;
 
 template <class T, Terms Kind>
 __global__ void __launch_bounds__(threads, 2)
     reduce_exactly(const T* __restrict__ x, const T* __restrict__ y, Index length,
-                   unsigned long long* grid_words, unsigned* arrivals, Accumulator* result) {
-  __shared__ Accumulator block_total;
-  const int word = static_cast<int>(threadIdx.x);
-  const bool has_word = word < Accumulator::word_count;
-  if (has_word) {
-    block_total.words[word] = 0;
-  }
-  __syncthreads();
+                   std::uint64_t* grid_words, Accumulator* result) {
+  using Block = BlockSum<T, Kind, threads>;
+  __shared__ typename Block::Shared::Storage storage;
+  Block block(storage);
+  Tiles<T, Kind, threads>::add_to(block.sum, x, y, length);
+  block.hand_in(gridDim.x, grid_words, result);
+}
 
-  exact::RunningSum<SharedSink> sum{{&block_total}};
-  Tiles<T, Kind, threads>::add_to(sum, x, y, length);
-  flush_warp(sum);
-  __syncthreads();
+constexpr int short_threads = 256;
 
-  if (const std::int64_t amount = has_word ? block_total.carried(word) : 0; amount != 0) {
-    atomicAdd(grid_words + word, static_cast<unsigned long long>(amount));
-  }
-  if (arrives_last(arrivals) && has_word) {
-    result->words[word] = static_cast<std::int64_t>(atomicExch(grid_words + word, 0));
-  }
+/// One block's worth of elements. The accumulator is cleared while they are on their way.
+template <class T>
+__global__ void __launch_bounds__(short_threads)
+    sum_short_exactly(const T* __restrict__ x, Index length, Accumulator* result) {
+  using Block = BlockSum<T, Terms::values, short_threads>;
+  using Loads = typename Tiles<T, Terms::values, short_threads>::Loads;
+  __shared__ typename Block::Shared::Storage storage;
+  T values[Loads::size];
+  Loads{x, nullptr, length}.template load<false>(x, threadIdx.x, short_threads, values);
+  Block block(storage);
+  block.sum.add(values);
+  block.hand_in(1, nullptr, result);
 }
 
 template <class T, Terms Kind>
@@ -79,22 +79,20 @@ class ExactReduction final : public ResidentReduction<T> {
   explicit ExactReduction(cudaStream_t stream)
       : stream_(stream),
         resident_(resident_blocks(reduce_exactly<T, Kind>, threads)),
-        grid_words_(allocate_zeroed<unsigned long long>(Accumulator::word_count, stream)),
-        arrivals_(allocate_zeroed<unsigned>(1, stream)) {}
+        grid_words_(allocate_zeroed<std::uint64_t>(Accumulator::word_count, stream)) {
+    *result_ = {};
+  }
 
   void enqueue(const T* x, const T* y, Index length) override {
     // Were the kernel to store nothing, the last call's answer must not pass for this one's.
     result_->words[Accumulator::not_numbers] = 1;
-    enqueue_into(result_.get(), x, y, length);
+    launch(result_.get(), x, y, length);
   }
 
   void enqueue_into(void* result, const T* x, const T* y, Index length) override {
-    // Enough blocks that none adds more terms to a word than it can take without a carry.
-    const int most = std::max(resident_, static_cast<int>(length >> 29));
-    reduce_exactly<T, Kind>
-        <<<blocks_for(length, Tiles<T, Kind, threads>::elements, most), threads, 0, stream_>>>(
-            x, y, length, grid_words_.get(), arrivals_.get(), static_cast<Accumulator*>(result));
-    check_launch("reduce_exactly");
+    check(cudaMemsetAsync(result, 0, Accumulator::digit_count * sizeof(std::int64_t), stream_),
+          "cudaMemsetAsync");
+    launch(static_cast<Accumulator*>(result), x, y, length);
   }
 
   Total wait() override {
@@ -103,10 +101,22 @@ class ExactReduction final : public ResidentReduction<T> {
   }
 
  private:
+  /// The digits that such terms cannot reach must be zero already.
+  void launch(Accumulator* result, const T* x, const T* y, Index length) {
+    if (Kind == Terms::values && length <= Tiles<T, Kind, short_threads>::elements) {
+      sum_short_exactly<<<1, short_threads, 0, stream_>>>(x, length, result);
+    } else {
+      const int most = std::max(resident_, exact::fewest_blocks(length));
+      reduce_exactly<T, Kind>
+          <<<blocks_for(length, Tiles<T, Kind, threads>::elements, most), threads, 0, stream_>>>(
+              x, y, length, grid_words_.get(), result);
+    }
+    check_launch("reduce_exactly");
+  }
+
   cudaStream_t stream_;
   int resident_;
-  DeviceMemory<unsigned long long> grid_words_;
-  DeviceMemory<unsigned> arrivals_;
+  DeviceMemory<std::uint64_t> grid_words_;
   PinnedMemory<Accumulator> result_ = allocate_pinned<Accumulator>();
 };
 

@@ -1,5 +1,6 @@
-// Lanes add in registers and spill by atomics to one of several accumulators, which a second
-// kernel adds up. An accumulator is too large to be the value of a parallel_reduce on a GPU.
+// Threads add in registers and spill to their team's accumulator in scratch memory, as the CUDA
+// kernel's do. An accumulator is too large to be the value of a parallel_reduce on a GPU.
+#include "kernels/exact/block_accumulator.hpp"
 #include "kernels/exact/running_sum.hpp"
 #include "kernels/kokkos/kernels.hpp"
 #include "kernels/kokkos/lanes.hpp"
@@ -9,50 +10,33 @@ namespace detail {
 
 using exact::Accumulator;
 
-/// Enough to spread the atomics, and for no word to take 2^31 terms of a 2^38-element vector.
-constexpr Index most_copies = 512;
-
-struct AtomicSink {
-  Accumulator* target;
-
-  KOKKOS_INLINE_FUNCTION void operator()(int word, std::int64_t amount) const {
-    Kokkos::atomic_add(&target->words[word], amount);
+struct Atomics {
+  template <class Word>
+  KOKKOS_FORCEINLINE_FUNCTION static Word add(Word* word, Word amount) {
+    return Kokkos::atomic_fetch_add(word, amount);
+  }
+  KOKKOS_FORCEINLINE_FUNCTION static void count(std::uint32_t* word) {
+    Kokkos::atomic_add(word, std::uint32_t{1});
   }
 };
 
 template <class T, Terms Kind>
-struct AddLaneExactly {
+struct AddGroupExactly {
+  using Shared = exact::BlockAccumulator<exact::Reach<T, Kind>, Lanes<T, Kind>::group, Atomics>;
+
   Lanes<T, Kind> lanes;
-  Accumulator* copies;
+  std::uint64_t* grid_words;
+  Accumulator* result;
 
-  KOKKOS_INLINE_FUNCTION void operator()(Index lane) const {
-    exact::RunningSum<AtomicSink> sum{{copies + lane % most_copies}};
-    lanes.add_to(sum, lane);
+  KOKKOS_INLINE_FUNCTION void operator()(const Team& team) const {
+    exact::RunningSum<Shared> sum{
+        {scratch<typename Shared::Storage>(team), static_cast<unsigned>(team.team_rank())}};
+    sum.sink.clear();
+    team.team_barrier();
+    lanes.add_to(sum, team);
     sum.flush();
-  }
-};
-
-struct AddCopies {
-  const Accumulator* copies;
-  Index count;
-  Accumulator* total;
-
-  KOKKOS_INLINE_FUNCTION void operator()(
-      const Kokkos::TeamPolicy<Execution>::member_type& team) const {
-    const int word = team.league_rank();
-    std::int64_t sum = 0;
-    Kokkos::parallel_reduce(
-        Kokkos::TeamThreadRange(team, count),
-        [&](Index copy, std::int64_t& part) { part += copies[copy].carried(word); }, sum);
-    Kokkos::single(Kokkos::PerTeam(team), [&] { total->words[word] = sum; });
-  }
-};
-
-struct ClearCopies {
-  Accumulator* copies;
-
-  KOKKOS_INLINE_FUNCTION void operator()(Index i) const {
-    copies[i / Accumulator::word_count].words[i % Accumulator::word_count] = 0;
+    team.team_barrier();
+    sum.sink.hand_in(team.league_size(), grid_words, result, [&] { team.team_barrier(); });
   }
 };
 
@@ -62,28 +46,24 @@ class ExactReduction final : public Reduction<T> {
   explicit ExactReduction(const Space& space) : space_(space.instance) {}
 
   void enqueue(const T* x, const T* y, Index length) override {
+    using Kernel = AddGroupExactly<T, Kind>;
     const Lanes<T, Kind> lanes(x, y, length, space_.concurrency());
-    const Index used = std::min(lanes.count(), most_copies);
-    Kokkos::parallel_for("gpumuster::clear", Range(space_, 0, used * Accumulator::word_count),
-                         ClearCopies{copies_.data()});
-    Kokkos::parallel_for("gpumuster::reduce_exactly", Range(space_, 0, lanes.count()),
-                         AddLaneExactly<T, Kind>{lanes, copies_.data()});
-    Kokkos::parallel_for(
-        "gpumuster::add_copies",
-        Kokkos::TeamPolicy<Execution>(space_, Accumulator::word_count, Kokkos::AUTO),
-        AddCopies{copies_.data(), used, total_.data()});
+    // Were the kernel to store nothing, the last call's answer must not pass for this one's.
+    result_().words[Accumulator::not_numbers] = 1;
+    Kokkos::parallel_for("gpumuster::reduce_exactly",
+                         with_scratch<typename Kernel::Shared::Storage>(
+                             Teams(space_, lanes.groups, Lanes<T, Kind>::group)),
+                         Kernel{lanes, grid_words_.data(), result_.data()});
   }
 
   Total wait() override {
-    Kokkos::deep_copy(space_, result_, total_);
     space_.fence();
     return result_();
   }
 
  private:
   Execution space_;
-  Kokkos::View<Accumulator*, Memory> copies_{"accumulators", most_copies};
-  Kokkos::View<Accumulator, Memory> total_{"total"};
+  Kokkos::View<std::uint64_t*, Memory> grid_words_{"words", Accumulator::word_count};
   Kokkos::View<Accumulator, ResultMemory> result_{"result"};
 };
 

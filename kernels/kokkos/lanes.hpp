@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "kernels/batches.hpp"
+#include "kernels/exact/block_accumulator.hpp"
 #include "kernels/kokkos/space.hpp"
 
 namespace gpumuster::kokkos {
@@ -13,30 +14,29 @@ namespace gpumuster::kokkos {
 template <class T, Terms Kind>
 struct Lanes {
   using Loads = Batches<T, Kind, Kind == Terms::values ? 4 : 2>;
-  static constexpr Index group = on_host ? 1 : 512;
-  static constexpr Index tile_packs = group * Loads::packs;
+  static constexpr int group = on_host ? 1 : 512;
+  static constexpr Index tile_packs = Index{group} * Loads::packs;
 
   Loads loads;
-  Index groups;
+  int groups;
   Index tiles_each;
 
   Lanes(const T* x, const T* y, Index length, Index concurrency) : loads{x, y, length} {
     const Index tiles = std::max<Index>(divide_up(length, tile_packs * Pack<T>::size), 1);
-    // The limit on a lane's length keeps the exact accumulator's words from overflowing.
-    const Index wanted = std::max<Index>(concurrency / group, (length >> 28) + 1);
-    groups = std::min(tiles, wanted);
+    const Index wanted = std::max<Index>(concurrency / group, exact::fewest_blocks(length));
+    groups = static_cast<int>(std::min(wanted, tiles));
     tiles_each = divide_up(tiles, groups);
   }
 
-  [[nodiscard]] Index count() const { return groups * group; }
-
+  /// Each group is a team.
   template <class Sum>
-  KOKKOS_FORCEINLINE_FUNCTION void add_to(Sum& sum, Index lane) const {
+  KOKKOS_FORCEINLINE_FUNCTION void add_to(Sum& sum, const Team& team) const {
+    const Index own = team.league_rank();
     if (on_host) {
       const Index stretch = tiles_each * tile_packs;
-      loads.add_to(sum, lane * stretch, (lane + 1) * stretch, 1, tile_packs);
+      loads.add_to(sum, own * stretch, (own + 1) * stretch, 1, tile_packs);
     } else {
-      loads.add_to(sum, lane / group * tile_packs + lane % group, loads.length, group,
+      loads.add_to(sum, own * tile_packs + team.team_rank(), loads.length, group,
                    groups * tile_packs);
     }
   }

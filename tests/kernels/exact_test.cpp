@@ -124,6 +124,32 @@ void expect_big_number_answers(const Adder<T>& add) {
   }
 }
 
+/// Large terms with all bits set and one sign pile carries up. Tiny ones spoil every trial.
+template <class T>
+void expect_carries_to_arrive(const Adder<T>& add) {
+  using Limits = std::numeric_limits<T>;
+  for (const T term : {Limits::max(), -Limits::max(), T{1} - Limits::epsilon() / 2}) {
+    std::vector<T> x(300'000, term);
+    for (std::size_t i = 0; i < x.size(); i += 2) {
+      x[i] = Limits::denorm_min();
+    }
+    for (const std::vector<T>& y : {std::vector<T>(), x}) {
+      exact::Accumulator right{};
+      exact::add(right, on_host<T>({x[0], x[1]}, {y.begin(), y.begin() + (y.empty() ? 0 : 2)}),
+                 std::ssize(x) / 2);
+      EXPECT_TRUE(exact::same_value(add(x, y), right)) << term;
+    }
+  }
+}
+
+void expect_floats_that_are_no_numbers_to_show(const Adder<float>& add) {
+  constexpr float endless = std::numeric_limits<float>::infinity();
+  EXPECT_EQ(exact::rounded(add({1, -endless, 2}, {})), -infinity);
+  EXPECT_EQ(exact::rounded(add({1, -endless}, {0, -2})), infinity);
+  EXPECT_TRUE(std::isnan(exact::rounded(add({1, endless}, {1, 0}))));
+  EXPECT_EQ(exact::rounded(add({0, 1e30F, 1e-30F, -1e30F}, {0, 1, 1, 1})), 1e-30F);
+}
+
 TEST(ExactOnHost, GivesKnownAnswers) { expect_known_answers(on_host<double>); }
 
 TEST(ExactOnHost, AgreesWithBigNumbers) {
@@ -155,7 +181,15 @@ TEST(Reference, NoToleranceLetsZeroPass) {
 
 using Exact = OnDevice;
 
-TEST_P(Exact, GivesKnownAnswers) { expect_known_answers(on_device<double>(device(), GetParam())); }
+TEST_P(Exact, GivesKnownAnswers) {
+  expect_known_answers(on_device<double>(device(), GetParam()));
+  expect_floats_that_are_no_numbers_to_show(on_device<float>(device(), GetParam()));
+}
+
+TEST_P(Exact, LosesNoCarry) {
+  expect_carries_to_arrive(on_device<float>(device(), GetParam()));
+  expect_carries_to_arrive(on_device<double>(device(), GetParam()));
+}
 
 TEST_P(Exact, AgreesWithBigNumbers) {
   expect_big_number_answers(on_device<float>(device(), GetParam()));

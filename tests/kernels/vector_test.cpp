@@ -74,6 +74,12 @@ TEST_P(Reductions, AreRightAtAnyLength) {
     expect_right<float>(device(), shape);
     expect_right<double>(device(), shape);
   }
+  if (is_exact(GetParam())) {
+    VectorShape wide{.impl = GetParam(), .length = 5'000'011};
+    wide.values = Values::wide;
+    expect_right<float>(device(), wide);
+    expect_right<double>(device(), wide);
+  }
 }
 
 TEST_P(Reductions, AreRightPastTwoToThe32Elements) {
