@@ -89,11 +89,11 @@ std::string account_of(const Lesson& lesson, const Demonstration& shown, const R
 }
 
 void enter_lesson(const Lesson& lesson, const Demonstration& shown, Record& record) {
-  const int gpu = record.components.enter(gpu_of(record.ranks.front()));
   const auto enter = [&](const CaseRow& row, const Series& series) {
-    add_row({.case_row = static_cast<int>(record.cases.size()), .component = gpu}, series,
-            record.measured);
+    Measured measured;
+    add_row({.case_row = static_cast<int>(record.cases.size())}, series, measured);
     record.cases.push_back(row);
+    record.add(std::move(measured));
   };
   const CaseRow common{
       .benchmark = "audit", .impl = "cuda", .variant = lesson.name, .role = Role::audit};

@@ -5,6 +5,7 @@ add_custom_target(commit BYPRODUCTS ${commit_source} COMMAND ${CMAKE_COMMAND}
 
 gpumuster_folder(
   SOURCES inheritance.cpp
+          spool.cpp
           statistics.cpp
           streams.cpp
           text.cpp

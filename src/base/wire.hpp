@@ -2,6 +2,7 @@
 // A record names its members in a static `fields(visit)`.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <span>
 #include <stdexcept>
@@ -28,8 +29,15 @@ void put(Bytes& out, const T& value) {
     std::memcpy(out.data() + out.size() - sizeof(T), &value, sizeof(T));
   } else if constexpr (Sequence<T>) {
     put(out, value.size());
-    for (const auto& item : value) {
-      put(out, item);
+    if constexpr (Scalar<typename T::value_type>) {
+      const std::size_t bytes = std::span(value).size_bytes();
+      out.resize(out.size() + bytes);
+      std::copy_n(reinterpret_cast<const char*>(value.data()), bytes,
+                  out.data() + out.size() - bytes);
+    } else {
+      for (const auto& item : value) {
+        put(out, item);
+      }
     }
   } else {
     T::fields([&](const char* /*name*/, auto member) { put(out, value.*member); });
@@ -53,8 +61,15 @@ void take(std::span<const char>& in, T& value) {
     take(in, size);
     expect(in, size);
     value.resize(size);
-    for (auto& item : value) {
-      take(in, item);
+    if constexpr (Scalar<typename T::value_type>) {
+      const std::size_t bytes = std::span(value).size_bytes();
+      expect(in, bytes);
+      std::copy_n(in.data(), bytes, reinterpret_cast<char*>(value.data()));
+      in = in.subspan(bytes);
+    } else {
+      for (auto& item : value) {
+        take(in, item);
+      }
     }
   } else {
     T::fields([&](const char* /*name*/, auto member) { take(in, value.*member); });

@@ -10,6 +10,8 @@
 namespace gpumuster::hdf5 {
 namespace {
 
+constexpr std::size_t longest_word = 11;
+
 Handle text_type(std::size_t length) {
   Handle type(H5Tcopy(H5T_C_S1));
   check(H5Tset_size(type.get(), length));
@@ -19,6 +21,9 @@ Handle text_type(std::size_t length) {
 }
 
 void write_attribute(const Handle& file, const std::string& name, hid_t type, const void* value) {
+  if (check(H5Aexists(file.get(), name.c_str())) > 0) {
+    check(H5Adelete(file.get(), name.c_str()));
+  }
   const Handle space(H5Screate(H5S_SCALAR));
   Handle attribute(
       H5Acreate2(file.get(), name.c_str(), type, space.get(), H5P_DEFAULT, H5P_DEFAULT));
@@ -26,15 +31,38 @@ void write_attribute(const Handle& file, const std::string& name, hid_t type, co
   attribute.close();
 }
 
-void write_dataset(const Handle& file, const std::string& name, hid_t type, const void* values,
-                   hsize_t count) {
-  const Handle space(H5Screate_simple(1, &count, nullptr));
+Handle create_dataset(const Handle& file, const std::string& name, hid_t type, hsize_t count,
+                      hsize_t chunk_rows) {
+  const std::string group = name.substr(0, name.rfind('/'));
+  if (check(H5Lexists(file.get(), group.c_str(), H5P_DEFAULT)) > 0 &&
+      check(H5Lexists(file.get(), name.c_str(), H5P_DEFAULT)) > 0) {
+    check(H5Ldelete(file.get(), name.c_str(), H5P_DEFAULT));
+  }
+  const hsize_t most = chunk_rows > 0 ? H5S_UNLIMITED : count;
+  const Handle space(H5Screate_simple(1, &count, &most));
   const Handle links(H5Pcreate(H5P_LINK_CREATE));
   check(H5Pset_create_intermediate_group(links.get(), 1));
-  Handle dataset(H5Dcreate2(file.get(), name.c_str(), type, space.get(), links.get(), H5P_DEFAULT,
-                            H5P_DEFAULT));
+  const Handle layout(H5Pcreate(H5P_DATASET_CREATE));
+  if (chunk_rows > 0) {
+    check(H5Pset_chunk(layout.get(), 1, &chunk_rows));
+  }
+  return Handle(H5Dcreate2(file.get(), name.c_str(), type, space.get(), links.get(), layout.get(),
+                           H5P_DEFAULT));
+}
+
+void write_dataset(const Handle& file, const std::string& name, hid_t type, const void* values,
+                   hsize_t count, Placement at) {
+  const hsize_t first = at.first;
+  Handle dataset = first == 0 ? create_dataset(file, name, type, count, at.chunk_rows)
+                              : Handle(H5Dopen2(file.get(), name.c_str(), H5P_DEFAULT));
+  if (const hsize_t end = first + count; first > 0) {
+    check(H5Dset_extent(dataset.get(), &end));
+  }
   if (count > 0) {
-    check(H5Dwrite(dataset.get(), type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
+    const Handle in_memory(H5Screate_simple(1, &count, nullptr));
+    const Handle in_file(H5Dget_space(dataset.get()));
+    check(H5Sselect_hyperslab(in_file.get(), H5S_SELECT_SET, &first, nullptr, &count, nullptr));
+    check(H5Dwrite(dataset.get(), type, in_memory.get(), in_file.get(), H5P_DEFAULT, values));
   }
   dataset.close();
 }
@@ -45,13 +73,16 @@ std::string library_version() {
   return fmt::format("{}.{}.{}", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE);
 }
 
-Writer::Writer(const std::filesystem::path& path) {
+Writer::Writer(const std::filesystem::path& path, Mode mode) {
   const Handle access = file_access();
   // Otherwise a small dataset is written only as it is closed. If that fails, HDF5 1.14 keeps the
   // freed dataset on its list, and crashes on closing the file.
   check(H5Pset_sieve_buf_size(access.get(), 0));
-  file_ =
-      std::make_unique<Handle>(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access.get()));
+  // The same goes for a chunk in the cache.
+  check(H5Pset_cache(access.get(), 0, 0, 0, 1));
+  file_ = std::make_unique<Handle>(
+      mode == Mode::create ? H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access.get())
+                           : H5Fopen(path.c_str(), H5F_ACC_RDWR, access.get()));
 }
 
 // After a failed write, closing fails too, and some releases of HDF5 then abort.
@@ -66,33 +97,37 @@ void Writer::attribute(const std::string& name, const std::string& value) {
   write_attribute(*file_, name, text_type(H5T_VARIABLE).get(), static_cast<const void*>(&text));
 }
 
-void Writer::column(const std::string& name, std::span<const int> values) {
-  write_dataset(*file_, name, H5T_NATIVE_INT, values.data(), values.size());
+void Writer::column(const std::string& name, std::span<const int> values, Placement at) {
+  write_dataset(*file_, name, H5T_NATIVE_INT, values.data(), values.size(), at);
 }
 
-void Writer::column(const std::string& name, std::span<const std::int64_t> values) {
-  write_dataset(*file_, name, H5T_NATIVE_INT64, values.data(), values.size());
+void Writer::column(const std::string& name, std::span<const std::int64_t> values, Placement at) {
+  write_dataset(*file_, name, H5T_NATIVE_INT64, values.data(), values.size(), at);
 }
 
-void Writer::column(const std::string& name, std::span<const double> values) {
-  write_dataset(*file_, name, H5T_NATIVE_DOUBLE, values.data(), values.size());
+void Writer::column(const std::string& name, std::span<const double> values, Placement at) {
+  write_dataset(*file_, name, H5T_NATIVE_DOUBLE, values.data(), values.size(), at);
 }
 
-void Writer::column(const std::string& name, std::span<const char* const> values) {
+void Writer::column(const std::string& name, std::span<const char* const> values, Placement at) {
   write_dataset(*file_, name, text_type(H5T_VARIABLE).get(),
-                static_cast<const void*>(values.data()), values.size());
+                static_cast<const void*>(values.data()), values.size(), at);
 }
 
-void Writer::column(const std::string& name, std::span<const std::string_view> values) {
-  std::size_t width = 1;
+void Writer::column(const std::string& name, std::span<const std::string_view> values,
+                    Placement at) {
+  std::size_t width = at.chunk_rows > 0 ? longest_word : 1;
   for (const std::string_view value : values) {
     width = std::max(width, value.size());
+  }
+  if (width > longest_word) {
+    throw Error(name + " has a word that is too long for its column");
   }
   std::vector<char> padded(width * values.size());
   for (std::size_t row = 0; row < values.size(); ++row) {
     std::ranges::copy(values[row], padded.data() + row * width);
   }
-  write_dataset(*file_, name, text_type(width).get(), padded.data(), values.size());
+  write_dataset(*file_, name, text_type(width).get(), padded.data(), values.size(), at);
 }
 
 void Writer::close() {

@@ -134,8 +134,7 @@ Sign judge_gpu(const Record& record, const RankRow& gpu, const std::vector<Rate>
   if (disturbed) {
     return {Verdict::skipped, "other-process", "another process started on it during the check"};
   }
-  const bool has_readings =
-      std::ranges::count(record.measured.evidence, gpu.rank, &EvidenceRow::rank) > 0;
+  const bool has_readings = record.highest_readings.contains(gpu.rank);
   return {Verdict::pass, "", pass_text(rates, observed, has_readings)};
 }
 

@@ -27,8 +27,8 @@ class Wiring {
     for (const RankRow& rank : record.ranks) {
       ranks_[rank.gpu_uuid] = &rank;
     }
-    for (const EvidenceRow& reading : record.measured.evidence) {
-      const RankRow& rank = record.ranks.at(reading.rank);
+    for (const auto& [number, highest] : record.highest_readings) {
+      const RankRow& rank = record.ranks.at(number);
       read_[rank.gpu_model].insert(rank.gpu_uuid);
     }
     for (const ObservationRow& row : rows) {

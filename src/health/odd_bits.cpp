@@ -11,7 +11,7 @@ namespace gpumuster {
 std::map<int, Sign> odd_bit_signs(const Record& record) {
   using Likeness = std::tuple<std::string, std::string, double>;
   std::map<Likeness, std::map<double, std::set<int>>> ranks_by_answer;
-  for (const ResultRow& row : record.measured.results) {
+  for (const BriefResult& row : record.results) {
     const CaseRow& measured = record.cases.at(row.case_row);
     const RankRow& gpu = record.ranks.at(row.rank);
     if (measured.same_bits != 0 && row.status == Status::ok && !std::isnan(row.answer)) {

@@ -27,7 +27,7 @@ std::string rate_text(double value, Resource resource) {
 
 std::vector<std::vector<Rate>> best_rates(const Record& record) {
   std::vector<std::vector<Rate>> rates(record.ranks.size());
-  for (const ResultRow& row : record.measured.results) {
+  for (const BriefResult& row : record.results) {
     const CaseRow& measured = record.cases.at(row.case_row);
     if (measured.rated == 0 || row.status != Status::ok) {
       continue;
@@ -68,11 +68,8 @@ void judge(Rate& rate, const std::vector<double>& times_of_peers) {
 }  // namespace
 
 double highest_reading(const Record& record, int rank, double EvidenceRow::* column) {
-  double most = missing;
-  for (const EvidenceRow& reading : record.measured.evidence) {
-    most = reading.rank == rank ? std::fmax(most, reading.*column) : most;
-  }
-  return most;
+  const auto highest = record.highest_readings.find(rank);
+  return highest == record.highest_readings.end() ? missing : highest->second.*column;
 }
 
 std::vector<std::vector<Rate>> judge_rates(const Record& record) {

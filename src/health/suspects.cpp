@@ -9,16 +9,16 @@
 namespace gpumuster {
 
 std::vector<Suspect> find_suspects(const Record& record, int attempt) {
-  const auto counts = [&](const ResultRow& row) {
+  const auto counts = [&](const BriefResult& row) {
     const CaseRow& measured = record.cases[row.case_row];
     return row.status == Status::ok && row.median > 0 && measured.role == Role::work &&
            measured.where == Where::gpu && record.ranks[row.rank].shared == 0;
   };
-  const auto like_of = [&](const ResultRow& row) {
+  const auto like_of = [&](const BriefResult& row) {
     return std::pair(row.case_row, std::string_view(record.ranks[row.rank].gpu_model));
   };
   std::map<std::pair<int, std::string_view>, std::vector<double>> peers;
-  for (const ResultRow& row : record.measured.results) {
+  for (const BriefResult& row : record.results) {
     if (row.attempt == 1 && counts(row)) {
       peers[like_of(row)].push_back(row.median);
     }
@@ -30,7 +30,7 @@ std::vector<Suspect> find_suspects(const Record& record, int attempt) {
         rules().resources.at(std::string(name_of(record.cases[like.first].resource))).limits);
   }
   std::vector<Suspect> suspects;
-  for (const ResultRow& row : record.measured.results) {
+  for (const BriefResult& row : record.results) {
     if (row.attempt == attempt && counts(row)) {
       const Reference& usual = typical[like_of(row)];
       const double bar = 1 + rules().peers.at("retest_from_share_of_warn") * usual.limits.warn;

@@ -1,5 +1,6 @@
 #include "src/job/collector.hpp"
 
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -17,7 +18,7 @@ void Collector::begin_phase(const ExpectedRows& rows) {
   invariant(rows.first_case + rows.cases <= std::ssize(record_.cases),
             "a case is in the record before it runs");
   expected_ = rows;
-  rows_before_phase_ = record_.measured.results.size();
+  rows_before_phase_ = record_.results.size();
 }
 
 void Collector::add(int rank, int gather, std::span<const char> measured) {
@@ -34,7 +35,7 @@ void Collector::add(const StatusPoll& poll) {
     add(rank, answer.gather, answer.results);
   }
   std::set<std::pair<int, int>> present;
-  for (const ResultRow& row : std::span(record_.measured.results).subspan(rows_before_phase_)) {
+  for (const BriefResult& row : record_.results | std::views::drop(rows_before_phase_)) {
     present.emplace(row.rank, row.case_row);
   }
   Measured owed;

@@ -124,7 +124,7 @@ void Job::save() {
       }
       note_last_words(record, false);
       try {
-        saver_.save(record);
+        saver_.save(record, Save::interim);
       } catch (const std::runtime_error& failure) {
         refuse("{}; give -o a path where there is room to write", failure.what());
       }
@@ -141,7 +141,7 @@ Exit Job::conclude() {
   if (world_.rank() == 0) {
     edit([&](const Record& record) {
       note_last_words(record, false);
-      saved = saver_.try_to_save(record);
+      saved = saver_.try_to_save(record, Save::last);
     });
   }
   // Only a rank that has outlived the write comes to this barrier, so the others can still be
@@ -168,7 +168,7 @@ void Job::save_at_once() {
   // Whoever has the record for longer is saving it already.
   if (const std::unique_lock lock(mutex_, std::chrono::milliseconds(100)); lock && !concluded_) {
     excuse_set_up_faults(collector_.value().record());
-    saver_.try_to_save(collector_->record());
+    saver_.try_to_save(collector_->record(), Save::interim);
   }
 }
 
@@ -189,7 +189,7 @@ Exit Job::conclude_early(const StatusPoll& poll) {
     record.provenance.emplace_back("cut_short", why);
   }
   note_last_words(record, false);
-  const bool saved = saver_.try_to_save(record);
+  const bool saved = saver_.try_to_save(record, Save::last);
   return announce(record, saved, why);
 }
 

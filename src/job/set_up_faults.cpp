@@ -76,16 +76,20 @@ void excuse_set_up_faults(Record& record) {
       node.message = blind_nodes.at(node.node);
     }
   }
-  for (ResultRow& row : record.measured.results) {
-    if (!is_finding(row.status) || row.team >= 0 || !excused.contains(row.rank)) {
+  std::vector<std::size_t> excused_rows;
+  for (const auto& [number, row] : record.findings) {
+    if (row.team >= 0 || !excused.contains(row.rank)) {
       continue;
     }
     if (is_of_set_up(row, record.ranks.at(row.rank).node)) {
-      row.status = Status::skipped;
+      excused_rows.push_back(number);
     } else {
       // The excused error had hidden this.
       record.blame(row.rank, {row.status, row.message}, title_of(record.cases.at(row.case_row)));
     }
+  }
+  for (const std::size_t number : excused_rows) {
+    record.excuse(number);
   }
 }
 

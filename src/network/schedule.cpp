@@ -119,7 +119,7 @@ FlowRates flow_rates_in(const Record& record, const Fabric& fabric) {
     }
   }
   FlowRates flows;
-  for (const ResultRow& row : record.measured.results) {
+  for (const BriefResult& row : record.results) {
     const CaseRow& measured = record.cases[row.case_row];
     const bool has_rate = row.status == Status::ok && row.answer > 0;
     if (measured.role == Role::link && measured.resource == Resource::network && row.peer >= 0 &&

@@ -4,13 +4,14 @@
 #include <fmt/chrono.h>
 #include <sys/stat.h>
 
+#include <cstdio>
 #include <fstream>
 #include <random>
+#include <utility>
 
 #include "src/base/descriptor.hpp"
 #include "src/base/errors.hpp"
 #include "src/base/variables.hpp"
-#include "src/output/format.hpp"
 
 namespace gpumuster {
 namespace {
@@ -22,9 +23,9 @@ std::optional<ino_t> inode_of(const fs::path& path) {
   return stat(path.c_str(), &status) == 0 ? std::optional(status.st_ino) : std::nullopt;
 }
 
-Descriptor create(const fs::path& path) {
+Descriptor open_or_create(const fs::path& path) {
   return Descriptor(
-      check_errno(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), "open"));
+      check_errno(open(path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666), "open"));
 }
 
 }  // namespace
@@ -63,7 +64,7 @@ void OutputFile::check_usable() const {
       throw std::system_error(error);
     }
     const fs::path trial = temporary_path(id_);
-    create(trial);
+    open_or_create(trial);
     fs::remove(trial);
   } catch (const std::system_error& failure) {
     refuse("cannot write {}: {}; give -o a path in a folder that exists and is writable",
@@ -71,9 +72,24 @@ void OutputFile::check_usable() const {
   }
 }
 
-void OutputFile::save(const Record& record) {
-  replace_with([&](const fs::path& temporary) { write_record(record, temporary); },
-               replaced_writer_.has_value());
+void OutputFile::save(const Record& record, Save kind) {
+  Written written = std::exchange(in_spare_, {});
+  // A second name for the spare is one that a user has made, to keep that state.
+  std::error_code gone;
+  if (!written.is_worth_updating(record) || fs::hard_link_count(temporary_path(id_), gone) != 1) {
+    written = {};
+    fs::remove(temporary_path(id_), gone);
+  }
+  const bool has_spare = replace_with(
+      [&](const fs::path& temporary) { written = write_record(record, temporary, written); },
+      replaced_writer_.has_value(), kind == Save::interim && at_path_.is_worth_updating(record));
+  in_spare_ = has_spare ? at_path_ : Written{};
+  at_path_ = written;
+}
+
+std::size_t OutputFile::samples_to_save(const Record& record) const {
+  return record.spooled.samples.size() -
+         (in_spare_.is_worth_updating(record) ? in_spare_.samples : 0);
 }
 
 void OutputFile::save_text(const std::string& text) {
@@ -82,29 +98,36 @@ void OutputFile::save_text(const std::string& text) {
         std::ofstream file(temporary);
         check_errno((file << text).flush() ? 0 : -1, "write");
       },
-      true);
+      true, false);
 }
 
-void OutputFile::replace_with(const std::function<void(const fs::path&)>& write,
-                              bool whoever_wrote_it) {
+bool OutputFile::replace_with(const std::function<void(const fs::path&)>& write,
+                              bool whoever_wrote_it, bool wants_spare) {
   const fs::path temporary = temporary_path(id_);
+  const fs::path replaced = temporary_path(~id_);
   try {
     if (replaced_writer_) {
       fs::remove(temporary_path(*replaced_writer_));
+      fs::remove(temporary_path(~*replaced_writer_));
     }
-    const Descriptor file = create(temporary);
+    const Descriptor file = open_or_create(temporary);
     write(temporary);
     check_errno(fsync(file.get()), "fsync");
-    if (const auto found = inode_of(target_); found && found != ours_ && !whoever_wrote_it) {
+    const auto found = inode_of(target_);
+    if (found && found != ours_ && !whoever_wrote_it) {
       throw std::runtime_error("another process has written that file meanwhile");
     }
+    const bool is_linked =
+        wants_spare && found == ours_ && link(target_.c_str(), replaced.c_str()) == 0;
     fs::rename(temporary, target_);
     ours_ = inode_of(target_);
+    return is_linked && std::rename(replaced.c_str(), temporary.c_str()) == 0;
   } catch (const std::exception& failure) {
     // HDF5 may keep the file open after a failure, and with it the space.
     std::error_code already_gone;
     fs::resize_file(temporary, 0, already_gone);
     fs::remove(temporary, already_gone);
+    fs::remove(replaced, already_gone);
     throw std::runtime_error(fmt::format("cannot write {}: {}", path_.string(), failure.what()));
   }
 }

@@ -8,9 +8,12 @@
 #include <optional>
 #include <string>
 
+#include "src/output/format.hpp"
 #include "src/record/record.hpp"
 
 namespace gpumuster {
+
+enum class Save : std::uint8_t { last, interim };
 
 /// A path that holds either nothing or a whole results file, whenever the program is killed.
 class OutputFile {
@@ -26,7 +29,12 @@ class OutputFile {
   void check_usable() const;
 
   /// Writes beside the path, syncs and renames. A failure leaves the last good file.
-  void save(const Record& record);
+  ///
+  /// An interim save of a large record keeps the file that it replaces as a spare. The next save
+  /// adds what is new to that one, so the two files take turns at the path.
+  void save(const Record& record, Save kind = Save::last);
+  /// How many of the record's samples the next save has to write.
+  [[nodiscard]] std::size_t samples_to_save(const Record& record) const;
   /// The same for text, which also replaces what another process has written meanwhile.
   void save_text(const std::string& text);
 
@@ -34,8 +42,9 @@ class OutputFile {
   [[nodiscard]] std::uint32_t id() const { return id_; }
 
  private:
-  void replace_with(const std::function<void(const std::filesystem::path&)>& write,
-                    bool whoever_wrote_it);
+  /// True if it has kept the replaced file at the temporary path.
+  bool replace_with(const std::function<void(const std::filesystem::path&)>& write,
+                    bool whoever_wrote_it, bool wants_spare);
   [[nodiscard]] std::filesystem::path temporary_path(std::uint32_t id) const;
 
   std::filesystem::path path_;
@@ -45,6 +54,8 @@ class OutputFile {
   std::uint32_t id_;
   std::optional<std::uint32_t> replaced_writer_;
   std::optional<ino_t> ours_;
+  Written at_path_;
+  Written in_spare_;
 };
 
 /// "gpumuster-" and the Slurm job's id, or else the time. A number is added if that name is taken.

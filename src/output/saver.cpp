@@ -4,16 +4,16 @@
 
 namespace gpumuster {
 
-void Saver::save(const Record& record) {
+void Saver::save(const Record& record, Save kind) {
   if (file_) {
-    seconds_saving_ += seconds_of([&] { file_->save(record); });
+    seconds_saving_ += seconds_of([&] { file_->save(record, kind); });
   }
 }
 
-bool Saver::try_to_save(const Record& record) {
+bool Saver::try_to_save(const Record& record, Save kind) {
   const double start = now();
   try {
-    save(record);
+    save(record, kind);
     last_failure_.clear();
     return true;
   } catch (const std::exception& error) {
@@ -27,11 +27,12 @@ bool Saver::try_to_save(const Record& record) {
 }
 
 void Saver::save_if_cheap(const Record& record) {
-  // A save takes longer as the record grows, so the next one's time is counted in advance.
+  // A save of many samples takes long, so the next one's time is counted in advance.
   constexpr double fixed_cost_in_samples = 1e5;
-  const double size = fixed_cost_in_samples + static_cast<double>(record.measured.samples.size());
+  const double size =
+      fixed_cost_in_samples + static_cast<double>(file_ ? file_->samples_to_save(record) : 0);
   if (seconds_saving_ + size * seconds_per_sample_ < 0.03 * (now() - began_)) {
-    seconds_per_sample_ = seconds_of([&] { try_to_save(record); }) / size;
+    seconds_per_sample_ = seconds_of([&] { try_to_save(record, Save::interim); }) / size;
   }
 }
 

@@ -14,9 +14,9 @@ class Saver {
   explicit Saver(std::optional<OutputFile> file) : file_(std::move(file)) {}
 
   /// Throws if the file cannot be written.
-  void save(const Record& record);
+  void save(const Record& record, Save kind);
   /// Reports a failure, once, and gives false.
-  bool try_to_save(const Record& record);
+  bool try_to_save(const Record& record, Save kind);
   /// Tries to, if saving has so far taken under 3% of the time.
   void save_if_cheap(const Record& record);
 

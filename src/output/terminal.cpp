@@ -19,11 +19,11 @@ namespace {
 
 constexpr std::size_t most_lines = 20;
 
-using Rows = std::vector<const ResultRow*>;
+using Rows = std::vector<const BriefResult*>;
 
 std::string check_text(const Rows& rows) {
   std::map<Status, std::size_t> counts;
-  for (const ResultRow* row : rows) {
+  for (const BriefResult* row : rows) {
     ++counts[row->status];
   }
   if (counts.size() == 1) {
@@ -58,9 +58,9 @@ std::string rate_text(const CaseRow& measured, double seconds, double ranks) {
 std::vector<std::string> line_for(const CaseRow& measured, const Rows& rows, double peak,
                                   const Record& record) {
   std::vector<double> medians;
-  const ResultRow* slowest = nullptr;
+  const BriefResult* slowest = nullptr;
   std::map<int, double> team_sizes;
-  for (const ResultRow* row : rows) {
+  for (const BriefResult* row : rows) {
     if (row->status == Status::ok) {
       medians.push_back(row->median);
       ++team_sizes[row->team];
@@ -80,7 +80,7 @@ std::vector<std::string> line_for(const CaseRow& measured, const Rows& rows, dou
   }
   const double seconds = median(medians);
   std::vector<double> ranks;
-  for (const ResultRow* row : rows) {
+  for (const BriefResult* row : rows) {
     if (row->status == Status::ok) {
       ranks.push_back(team_sizes[row->team]);
     }
@@ -142,7 +142,7 @@ void add_observations(const Record& record, std::vector<std::string>& lines) {
 
 std::string results_table(const Record& record) {
   std::map<std::string, std::map<int, Rows>> by_model;
-  for (const ResultRow& row : record.measured.results) {
+  for (const BriefResult& row : record.results) {
     if (row.attempt == 1 && record.cases.at(row.case_row).headline != 0) {
       by_model[record.ranks.at(row.rank).gpu_model][row.case_row].push_back(&row);
     }

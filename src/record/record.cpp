@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <type_traits>
 
 #include "src/base/fatal_error.hpp"
 #include "src/base/text.hpp"
@@ -29,14 +30,31 @@ void Record::add(Measured more) {
     };
     row.component = number_of(row.component, row.rank);
     row.peer = number_of(row.peer, row.partner);
-    row.first_sample += std::ssize(measured.samples);
-    if (is_finding(row.status) && row.team < 0) {
+    row.first_sample += std::ssize(spooled.samples);
+    if (is_finding(row.status)) {
+      findings.emplace(results.size(), row);
+    }
+    // The audit's figures are wrong on purpose.
+    if (is_finding(row.status) && row.team < 0 && its_case.role != Role::audit) {
       blame(row.rank, {row.status, row.message}, title_of(its_case));
     }
-    measured.results.push_back(std::move(row));
+    if (row.team >= 0 && (row.status == Status::ok || row.status == Status::wrong)) {
+      run_by_a_team.insert(row.case_row);
+    }
+    results.push_back({row.median, row.answer, row.rank, row.case_row, row.component, row.peer,
+                       row.team, static_cast<std::uint8_t>(row.attempt), row.status, row.cache});
   }
-  measured.samples.insert(measured.samples.end(), more.samples.begin(), more.samples.end());
-  measured.evidence.insert(measured.evidence.end(), more.evidence.begin(), more.evidence.end());
+  for (const EvidenceRow& reading : more.evidence) {
+    EvidenceRow& highest = highest_readings[reading.rank];
+    EvidenceRow::fields([&](const char* /*name*/, auto member) {
+      if constexpr (std::is_same_v<decltype(member), double EvidenceRow::*>) {
+        highest.*member = std::fmax(highest.*member, reading.*member);
+      }
+    });
+  }
+  spooled.results.append(more.results);
+  spooled.samples.append(more.samples);
+  spooled.evidence.append(more.evidence);
 
   if (more.observer >= 0) {
     observations_by_rank.erase(more.observer);
@@ -66,6 +84,11 @@ std::vector<ObservationRow> Record::observations() const {
     }
   }
   return rows;
+}
+
+void Record::excuse(std::size_t row) {
+  results.at(row).status = Status::skipped;
+  excused += findings.erase(row);
 }
 
 void Record::blame(int rank, const Outcome& outcome, const std::string& phase) {

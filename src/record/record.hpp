@@ -3,7 +3,9 @@
 // meaning.
 #pragma once
 
+#include <deque>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,12 +17,13 @@
 #include "src/record/node_row.hpp"
 #include "src/record/rank_row.hpp"
 #include "src/record/result_row.hpp"
+#include "src/record/spooled_table.hpp"
 
 namespace gpumuster {
 
 using Provenance = std::vector<std::pair<std::string, std::string>>;
 
-/// What has been measured, by one rank in one phase or by all in a whole run.
+/// What has been measured, by one rank in one phase.
 struct Measured {
   std::vector<ResultRow> results;
   std::vector<double> samples;
@@ -50,7 +53,22 @@ struct Record {
   std::vector<RankRow> ranks;
   std::vector<NodeRow> nodes;
   std::vector<CaseRow> cases;
-  Measured measured;
+  /// The long tables, which only the file needs whole.
+  struct Spooled {
+    SpooledTable<ResultRow> results;
+    SpooledTable<double> samples;
+    SpooledTable<EvidenceRow> evidence;
+  } spooled;
+  /// One for each of `spooled.results`. Where the two differ, this one's status holds.
+  std::deque<BriefResult> results;
+  /// The rows that came with a finding, by their number.
+  std::map<std::size_t, ResultRow> findings;
+  /// How many of those have been excused since, and are no longer among them.
+  std::size_t excused = 0;
+  /// The cases in which some team got as far as a result.
+  std::set<int> run_by_a_team;
+  /// The highest of each column, for every rank that has readings.
+  std::map<int, EvidenceRow> highest_readings;
   Components components;
   std::map<int, std::vector<ObservationRow>> observations_by_rank;
 
@@ -59,6 +77,9 @@ struct Record {
 
   /// Takes in a rank's rows. One with a finding becomes that rank's status, unless it is a team's.
   void add(Measured more);
+
+  /// Turns one of the `findings` into a row that was skipped.
+  void excuse(std::size_t row);
 
   /// Keeps a rank's first finding, unless a graver one follows.
   void blame(int rank, const Outcome& outcome, const std::string& phase);

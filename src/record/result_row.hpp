@@ -68,4 +68,18 @@ struct ResultRow {
   }
 };
 
+/// What the running job still needs of a row. A collector has one in memory for every row.
+struct BriefResult {
+  double median;
+  double answer;
+  int rank;
+  int case_row;
+  int component;
+  int peer;
+  int team;
+  std::uint8_t attempt;
+  Status status;
+  Cache cache;
+};
+
 }  // namespace gpumuster

@@ -11,17 +11,16 @@ std::vector<TeamFaultRow> team_faults_in(const Record& record) {
   using Kind = std::pair<std::string, std::string>;
   std::map<Kind, const ResultRow*> first;
   std::set<Kind> has_run;
-  for (const ResultRow& row : record.measured.results) {
-    if (row.team < 0) {
-      continue;
+  const auto kind_of = [&](int case_row) {
+    return Kind(record.cases.at(case_row).scope, record.cases.at(case_row).impl);
+  };
+  for (const auto& [number, row] : record.findings) {
+    if (row.team >= 0) {
+      first.try_emplace(kind_of(row.case_row), &row);
     }
-    const CaseRow& measured = record.cases.at(row.case_row);
-    if (is_finding(row.status)) {
-      first.try_emplace({measured.scope, measured.impl}, &row);
-    }
-    if (row.status == Status::ok || row.status == Status::wrong) {
-      has_run.emplace(measured.scope, measured.impl);
-    }
+  }
+  for (const int case_row : record.run_by_a_team) {
+    has_run.insert(kind_of(case_row));
   }
   std::vector<TeamFaultRow> faults;
   faults.reserve(first.size());

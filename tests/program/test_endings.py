@@ -168,9 +168,9 @@ def test_a_full_disk_is_a_clear_error(room, status):
         assert "1000.0 GB/s" in result.stdout
 
 
-def test_gathering_takes_memory_in_proportion_to_the_data():
+def test_a_collector_holds_a_small_share_of_the_data():
     figures = []
-    for ranks in (64, 1024):
+    for ranks in (256, 1024):
         result = mpirun(3, BUILD / "gpumuster-scale", ranks, "r.h5")
         words = result.stdout.splitlines()[-1].split()
         figures.append(dict(zip(words[::2], map(float, words[1::2]), strict=True)))
@@ -180,6 +180,6 @@ def test_gathering_takes_memory_in_proportion_to_the_data():
     assert len(results.samples) == results.results.sample_count.sum()
     if b"__asan_init" in FAULTY.read_bytes():
         pytest.skip("the sanitizer keeps freed memory")
-    assert large["peak_bytes"] - small["peak_bytes"] < 3 * (
+    assert large["peak_bytes"] - small["peak_bytes"] < 0.3 * (
         large["file_bytes"] - small["file_bytes"]
     )

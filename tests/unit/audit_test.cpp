@@ -30,7 +30,7 @@ TEST(Audit, AnImplausibleFigureIsARowAndNoFinding) {
   Record record{.ranks = {{.peak_bandwidth = 1e12, .l2_bytes = 1e6}}};
   enter_lesson(lessons().front(), {{{.label = "x", .samples = {1e-6}, .bytes = 1'000'000'000}}},
                record);
-  EXPECT_EQ(record.measured.results.at(0).status, Status::implausible);
+  EXPECT_EQ(record.results.at(0).status, Status::implausible);
   EXPECT_FALSE(record.has_finding());
 }
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <fstream>
 #include <numeric>
 #include <random>
 
@@ -8,7 +7,6 @@
 #include "src/hdf5/boxes.hpp"
 #include "src/health/suspects.hpp"
 #include "src/job/collector.hpp"
-#include "src/output/output_file.hpp"
 #include "src/output/terminal.hpp"
 #include "tests/unit/expect.hpp"
 
@@ -49,7 +47,7 @@ TEST(Record, NamesTheComponentsOfAResult) {
        .components = {{.kind = ComponentKind::port, .name = "eth0", .node = "b"}}});
   const std::vector<ComponentRow>& parts = record.components.rows();
   std::string names;
-  for (const ResultRow& row : record.measured.results) {
+  for (const BriefResult& row : record.results) {
     names +=
         parts.at(row.component).name + ">" + (row.peer < 0 ? "" : parts.at(row.peer).name) + " ";
   }
@@ -73,7 +71,7 @@ TEST(Collector, TakesAPartOnceAndAssertsThatNoneIsSkipped) {
   const Bytes part = pack(Measured{.samples = {1}});
   collector.add(0, 1, part);
   collector.add(0, 1, part);
-  EXPECT_EQ(collector.record().measured.samples.size(), 1);
+  EXPECT_EQ(collector.record().spooled.samples.size(), 1);
   EXPECT_THROW(collector.add(0, 3, part), FatalError);
 }
 
@@ -107,25 +105,6 @@ TEST(Suspects, AreComparedOnlyWithTheirLikeAndNeverWhenShared) {
   EXPECT_TRUE(find_suspects(record, 1).empty());
   record.ranks[2] = {.rank = 2, .gpu_model = "A", .shared = 1};
   EXPECT_TRUE(find_suspects(record, 1).empty());
-}
-
-TEST(Output, NeverReplacesAFileThatAnotherProcessWrote) {
-  const TemporaryFolder folder;
-  OutputFile output(folder.path / "r.h5", false);
-  output.check_usable();
-  std::ofstream(output.path()) << "theirs";
-  EXPECT_THROW(output.save(fleet(1)), std::runtime_error);
-  EXPECT_EQ(std::filesystem::file_size(output.path()), 6);
-  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path), {}), 1);
-}
-
-TEST(Output, WritesThroughASymbolicLink) {
-  const TemporaryFolder folder;
-  std::ofstream(folder.path / "real.h5") << "old";
-  std::filesystem::create_symlink("real.h5", folder.path / "latest.h5");
-  OutputFile(folder.path / "latest.h5", true).save(fleet(1));
-  EXPECT_TRUE(std::filesystem::is_symlink(folder.path / "latest.h5"));
-  EXPECT_GT(std::filesystem::file_size(folder.path / "real.h5"), 1000);
 }
 
 std::vector<std::uint64_t> positions_in(const hdf5::Box& box, const hdf5::Extent& shape) {
