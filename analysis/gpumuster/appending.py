@@ -13,9 +13,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpumuster.columns import Columns, blanks, length_of, runs_in
 from gpumuster.output import PatientFile, replacing
 
 SHORTEST_CHUNK, LONGEST_CHUNK = 256, 1 << 15
+# Text of a fixed length is many times faster to write and to read.
+WORD_COLUMNS = ("/results/status", "/results/cache")
 
 
 @contextmanager
@@ -40,25 +43,23 @@ class Appender:
     def describe(self, attrs: Mapping[str, Any]) -> None:
         self._file.attrs.update(attrs)
 
-    def append_samples(self, values: NDArray[np.float64]) -> int:
-        self.append({"samples": pd.DataFrame({"value": values}, copy=False)})
-        return len(values)
-
-    def append(self, tables: Mapping[str, pd.DataFrame]) -> None:
+    def append(self, tables: Mapping[str, Columns]) -> None:
         for name, table in tables.items():
             group, start = self._file.require_group(name), self._rows[name]
-            if len(table) == 0 and len(group):
+            length = length_of(table)
+            if length == 0 and len(group):
                 continue
             for column in set(group) - set(table):
-                self._extend(group, column, start, _blanks(group[column].dtype, len(table)))
-            for column in table:
-                values = table[column].to_numpy()
+                self._extend(group, column, start, blanks(group[column].dtype, length))
+            for column, values in table.items():
                 if column not in group and start:
-                    self._extend(group, str(column), 0, _blanks(values.dtype, start))
-                self._extend(group, str(column), start, values)
-            self._rows[name] += len(table)
+                    self._extend(group, column, 0, blanks(values.dtype, start))
+                self._extend(group, column, start, values)
+            self._rows[name] += length
 
     def _extend(self, group: h5py.Group, column: str, start: int, values: NDArray[Any]) -> None:
+        if f"{group.name}/{column}" in WORD_COLUMNS:
+            values = _of_one_length(values)
         dataset = group.get(column)
         if dataset is not None and not np.can_cast(values.dtype, dataset.dtype):
             values, start, dataset = np.concatenate([dataset[:], values]), 0, None
@@ -67,15 +68,25 @@ class Appender:
             dataset = group.create_dataset(
                 column,
                 (0,),
-                h5py.string_dtype() if values.dtype == object else values.dtype,
+                _stored_type(values.dtype),
                 maxshape=(None,),
                 chunks=(int(np.clip(len(values), SHORTEST_CHUNK, LONGEST_CHUNK)),),
             )
         dataset.resize((start + len(values),))
-        dataset[start:] = values
+        dataset[start:] = values.astype(dataset.dtype) if values.dtype.kind == "S" else values
         if self._stream.failure:
             raise self._stream.failure
 
 
-def _blanks(dtype: np.dtype[Any], count: int) -> NDArray[Any]:
-    return np.full(count, "", object) if dtype.kind == "O" else np.full(count, np.nan)
+def _of_one_length(words: NDArray[Any]) -> NDArray[np.bytes_]:
+    starts, lengths = runs_in(words)
+    codes, distinct = pd.factorize(words[starts])
+    # With room for the longest status, so that the column need not be widened later.
+    encoded = np.array([*(word.encode() for word in distinct), b"implausible"])
+    return np.asarray(encoded[codes].repeat(lengths))
+
+
+def _stored_type(dtype: np.dtype[Any]) -> Any:
+    if dtype.kind in "OS":
+        return h5py.string_dtype(length=dtype.itemsize if dtype.kind == "S" else None)
+    return dtype

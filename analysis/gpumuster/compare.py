@@ -154,7 +154,7 @@ def compare(before: Run, after: Run, limit: float) -> Comparison:
     on_mpi = (after.cases["role"] == "team") & (after.cases["scope"] == "")
     if on_mpi.any() and len(after.ranks) > 1:
         comparison.left_out.append("the times of all ranks together, such as allreduce")
-    if between_gpus is None and any((run.results["team"] >= 0).any() for run in (before, after)):
+    if between_gpus is None and any((run.outcomes["team"] >= 0).any() for run in (before, after)):
         comparison.left_out.append("the work between GPUs, since the runs have none alike")
     if links is None and any(len(best_links(run)) for run in (before, after)):
         comparison.left_out.append("links, since no node has the same ones in both runs")

@@ -11,6 +11,7 @@ from gpumuster import text
 from gpumuster.between.measured import measured_lines, skipped_lines
 from gpumuster.causes import Conditions
 from gpumuster.expected import held_text, model_rule, rate_text
+from gpumuster.rates import cases_with
 from gpumuster.results import Run
 
 RESOURCES = {
@@ -39,8 +40,8 @@ class Coverage:
 
 def coverage_of(run: Run) -> Coverage:
     """A part counts as tested once it has a result, or has failed in the attempt."""
-    ranks, results = run.ranks, run.results
-    tried = ranks["rank"].isin(results["rank"][results["status"] != "skipped"])
+    ranks, results = run.ranks, run.outcomes
+    tried = ranks["rank"].isin(results["rank"][results["status"] != "skipped"].unique())
     tested = ranks[tried | ~ranks["status"].isin(["ok", "skipped"])]
     nodes = {*run.nodes["node"], *ranks["node"]} - {""}
     with_gpu = ranks[ranks["gpu_uuid"] != ""]
@@ -76,8 +77,8 @@ def checked_lines(
             lines.append(
                 f"{model} is not a known model, so only the bounds that physics gives apply to it"
             )
-    lines += measured_lines(run) + _stress_lines(run)
-    measured = run.cases.iloc[run.results["case"][run.results["status"] == "ok"].unique()]
+    measured = cases_with(run, run.outcomes["status"] == "ok")
+    lines += measured_lines(run) + _stress_lines(run, measured)
     measured = measured[measured["role"] != "audit"]
     also = {
         "every result against the right answer": len(measured) > 0,
@@ -90,23 +91,21 @@ def checked_lines(
     return lines
 
 
-def _stress_lines(run: Run) -> list[str]:
+def _stress_lines(run: Run, measured: pd.DataFrame) -> list[str]:
     """For each load that is there to stress the GPU, the power that the median GPU drew."""
     cases = run.cases[
         (run.cases["role"] == "stress") & (run.cases[["bytes", "operations"]] == 0).all(axis=1)
     ]
     lines = []
     for name, of_benchmark in cases.groupby("benchmark", sort=False):
-        rows = run.results[run.results["case"].isin(of_benchmark.index)]
-        if not (rows["status"] == "ok").any():
+        if not of_benchmark.index.isin(measured.index).any():
             continue
         line = f"{name} {', '.join(of_benchmark['variant'].unique())}"
-        readings = run.evidence[run.evidence["case"].isin(of_benchmark.index)]
+        readings = run.readings_where("case", of_benchmark.index, ["rank", "instant_power_w"])
         watts = readings.groupby("rank")["instant_power_w"].agg(["min", "max"]).median()
-        lines.append(
-            line
-            + (f": from {watts['min']:.0f} to {watts['max']:.0f} W" if watts["max"] > 0 else "")
-        )
+        # A single reading may still be of the load before.
+        is_range = watts["max"] > watts["min"]
+        lines.append(line + f": from {watts['min']:.0f} to {watts['max']:.0f} W" * bool(is_range))
     return lines
 
 
@@ -116,7 +115,7 @@ def _has_read_xids(run: Run) -> bool:
 
 
 def unchecked(run: Run, conditions: Conditions) -> list[str]:
-    cases = run.cases.iloc[run.results["case"][run.results["status"] != "skipped"].unique()]
+    cases = cases_with(run, run.outcomes["status"] != "skipped")
     is_between_gpus = (cases["scope"] == "pair") | (
         (cases["scope"] != "") & (cases["collective"] != "")
     )

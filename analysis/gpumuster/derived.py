@@ -3,6 +3,8 @@ components, and the observations. Only this module knows benchmarks by name."""
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -40,6 +42,16 @@ COUNTS = {
     "remap-failed": "remap_failed",
     "other-process": "other_processes",
 }
+
+
+def is_anything_derived(names: Mapping[str, Collection[str]]) -> bool:
+    """Takes the names of each table's columns. Columns with a default do not count."""
+    return not (
+        {"components", "observations"} <= set(names)
+        and "component" in names["results"]
+        and set(DECLARED) <= set(names["cases"])
+        and "used_for" in names["components"]
+    )
 
 
 def derive(tables: Tables) -> None:

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 import pandas as pd
 
 from gpumuster import text
-from gpumuster.rates import joined, with_rates
+from gpumuster.rates import joined, team_sizes, with_rates
 from gpumuster.results import InputError, Run
 from gpumuster.schema import CASE_KEY
 
@@ -55,16 +55,17 @@ def _pieces(run: Run, table: str) -> Iterator[pd.DataFrame]:
     if table == "samples":
         yield from (pd.DataFrame({"value": piece}) for piece in run.samples_in_pieces(1 << 18))
         return
-    rows = with_rates(run, run.results) if table == "results" else run[table]
+    teams = team_sizes(run) if table == "results" else None
     of_rank = run.ranks.drop(columns="rank").rename(
         columns={"status": "rank_status", "message": "rank_message"}
     )
-    for start in range(0, max(len(rows), 1), ROWS_AT_A_TIME):
-        piece = rows.iloc[start : start + ROWS_AT_A_TIME]
+    for piece in run.pieces(table, size=ROWS_AT_A_TIME):
+        if table == "results":
+            piece = with_rates(run, piece, teams)
         if table in ("results", "evidence"):
-            piece = joined(run, piece, run.cases.columns).join(
-                of_rank, on="rank", rsuffix="_of_rank"
-            )
+            piece = joined(run, piece, run.cases.columns)
+            twice = {name: f"{name}_of_rank" for name in piece}
+            piece = piece.join(of_rank.rename(columns=twice), on="rank")
         for column in ("component", "peer"):
             if column in piece:
                 piece = piece.join(_names_of(run, piece[column], column))

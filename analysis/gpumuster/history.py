@@ -198,7 +198,7 @@ def _remapping(timeline: Sequence[Dated]) -> Iterator[Decline]:
     counts: dict[str, list[float]] = defaultdict(list)
     gpus = {}
     for dated in timeline:
-        rows = dated.run.evidence.groupby("rank")["remapped_rows"].max().dropna()
+        rows = dated.run.highest_readings(["remapped_rows"])["remapped_rows"].dropna()
         for gpu, count in zip(text.records(dated.run.ranks.loc[rows.index]), rows, strict=True):
             counts[gpu["gpu_uuid"]].append(count)
             gpus[gpu["gpu_uuid"]] = gpu

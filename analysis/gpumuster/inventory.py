@@ -48,7 +48,7 @@ def condition_changes(before: Run, after: Run) -> list[str]:
     ]
 
     for run, when in ((before, "earlier"), (after, "later")):
-        crowded = run.evidence["rank"][run.evidence["other_processes"] > 0].unique()
+        crowded = run.highest_readings(["other_processes"]).query("other_processes > 0").index
         changes += [
             f"{uuid} had another process on it in the {when} run"
             for uuid in run.ranks["gpu_uuid"].iloc[crowded]

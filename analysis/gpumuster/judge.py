@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -70,14 +69,16 @@ def judge(table: pd.DataFrame, limits: Limits | None = None) -> pd.DataFrame:
     )
     rows["model"] = model[rows["gpu"]]
 
+    def samples_of(some: pd.DataFrame) -> NDArray[np.float64]:
+        return values[stretches(some["start"].to_numpy(), some["sample_count"].to_numpy())]
+
     parts = []
     for _, peers in rows.groupby(["name", "model"]):
         name = names[peers["name"].iloc[0]]
         words = set(re.split(r"[^a-z]+", str(name).lower().replace("start-up", "startup")))
         if not words & TEAM_WORDS:
-            spans = stretches(peers["start"].to_numpy(), peers["sample_count"].to_numpy())
             own_limits = None if words & NOISY_WORDS else limits or Limits()
-            assessed = assess(peers, partial(values.__getitem__, spans), own_limits, len(rows))
+            assessed = assess(peers, samples_of, own_limits, len(rows))
             parts.append(assessed.assign(gpu=peers["gpu"], metric=name))
     if not parts:
         return gpus.assign(verdict="inconclusive", metric=None, excess=np.nan)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -12,20 +13,31 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpumuster.appending import appending_to
-from gpumuster.derived import COMPONENT_KEY, Tables
-from gpumuster.results import Run, load
-from gpumuster.schema import FORMAT_VERSION
+from gpumuster.columns import Columns, columns_of, filled, frame_of, length_of, stacked
+from gpumuster.derived import COMPONENT_KEY, is_anything_derived
+from gpumuster.results import SAMPLES_IN_A_READ, Floats, Run, SampleReader, open_run, run_in
+from gpumuster.results_file import ResultsFile, add_defaults
+from gpumuster.schema import FORMAT_VERSION, LATER_DEFAULTS, LONG_TABLES
 
-# Those with many rows for each rank.
-LARGE_TABLES = ("results", "evidence")
+# As arrays, since pandas takes longer to wrap a small table than HDF5 takes to read it.
+Tables = dict[str, Columns]
+
 # Enough that a write is worth its fixed cost.
 ROWS_IN_A_WRITE = 200_000
 
 
 def load_all(paths: Sequence[Path]) -> Run:
-    """One run from one file or several."""
-    runs = [load(path) for path in _distinct(paths)]
-    return runs[0] if len(runs) == 1 else merge(runs, [path.name for path in _distinct(paths)])
+    """One run from one file or several. The samples stay in their files."""
+    paths = _distinct(paths)
+    if len(paths) == 1:
+        return open_run(paths[0])
+    merger, readers, starts = _Merger(), [], []
+    for path in paths:
+        file = ResultsFile(path)
+        starts.append(merger.samples)
+        readers.append(file.read_samples)
+        merger.add(file.attrs, _take_tables(file), path.name, file.lengths["samples"])
+    return merger.run(_one_after_another(readers, [*starts, merger.samples]))
 
 
 def merge(runs: Sequence[Run], names: Sequence[str]) -> Run:
@@ -35,27 +47,59 @@ def merge(runs: Sequence[Run], names: Sequence[str]) -> Run:
     samples = []
     for run, name in zip(runs, names, strict=True):
         samples.append(run.read_samples(0, None))
-        merger.add(run, name, len(samples[-1]))
+        merger.add(run.attrs, _tables_of(run), name, len(samples[-1]))
     joined = np.concatenate(samples)
-    tables = merger.take(LARGE_TABLES) | merger.small_tables()
-    return Run(merger.attrs, tables, lambda start, stop: joined[start:stop])
+    return merger.run(lambda start, stop: joined[start:stop])
 
 
 def merge_files(paths: Sequence[Path], output: Path, more_nodes: pd.DataFrame | None = None) -> int:
     """As `merge`, into a file, holding only a few of the files at a time. Gives the number of
     ranks. `more_nodes` are rows of `/nodes` that belong to no job."""
     merger = _Merger()
-    with appending_to(output) as file:
+    with appending_to(output) as merged:
         for path in _distinct(paths):
-            run = load(path)
-            merger.add(run, path.name, sum(map(file.append_samples, run.samples_in_pieces())))
-            if sum(map(len, merger.parts["results"])) >= ROWS_IN_A_WRITE:
-                file.append(merger.take(LARGE_TABLES))
+            file = ResultsFile(path, ROWS_IN_A_WRITE)
+            merger.add(file.attrs, _take_tables(file), path.name, file.lengths["samples"])
+            for start in range(0, file.lengths["samples"] + 1, SAMPLES_IN_A_READ):
+                samples = file.read_samples(start, start + SAMPLES_IN_A_READ)
+                merged.append({"samples": {"value": samples}})
+            for table in file.unread:
+                for piece in file.pieces(table, ROWS_IN_A_WRITE):
+                    merger.add_rows(table, piece)
+                    merged.append(merger.take(LONG_TABLES))
+            if sum(map(length_of, merger.parts["results"])) >= ROWS_IN_A_WRITE:
+                merged.append(merger.take(LONG_TABLES))
         if more_nodes is not None:
-            merger.parts["nodes"].append(more_nodes.assign(run=-1))
-        file.append(merger.take(LARGE_TABLES) | merger.small_tables())
-        file.describe(merger.attrs)
+            merger.parts["nodes"].append(columns_of(more_nodes.assign(run=-1)))
+        merged.append(merger.take_all())
+        merged.describe(merger.attrs)
     return merger.ranks
+
+
+def _tables_of(run: Run) -> Tables:
+    return {name: columns_of(table) for name, table in run.tables.items()}
+
+
+def _take_tables(file: ResultsFile) -> Tables:
+    """With all that a `Run` adds. The file keeps only their columns' names."""
+    tables = _tables_of(run_in(file)) if is_anything_derived(file.tables) else file.tables
+    for name, defaults in LATER_DEFAULTS.items():
+        add_defaults(tables[name], defaults)
+    file.tables = {name: dict(tables[name]) for name in file.unread}
+    return tables
+
+
+def _one_after_another(readers: Sequence[SampleReader], starts: Sequence[int]) -> SampleReader:
+    def read(start: int, stop: int | None) -> Floats:
+        stop = starts[-1] if stop is None else min(stop, starts[-1])
+        parts = [np.empty(0)]
+        while start < stop:
+            file = bisect_right(starts, start) - 1
+            parts.append(readers[file](start - starts[file], stop - starts[file]))
+            start = starts[file + 1]
+        return np.concatenate(parts)
+
+    return read
 
 
 def _distinct(paths: Sequence[Path]) -> list[Path]:
@@ -67,54 +111,77 @@ class _Merger:
     """Renumbers one run after another."""
 
     def __init__(self) -> None:
-        self.parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
-        self.ranks = self._runs = self._samples = 0
+        self.parts: dict[str, list[Columns]] = defaultdict(list)
+        self.ranks = self.samples = self._runs = self._first_sample = 0
         self._all_attrs: list[dict[str, Any]] = []
         self._cases: dict[object, int] = {}
         self._components: dict[object, int] = {}
         # For each row of each run's components, its number and when that run began.
         self._described: list[tuple[int, str]] = []
+        self._last_cases: dict[str, object] = {}
+        self._renumbering: dict[str, NDArray[np.int32]] = {}
 
-    def add(self, run: Run, name: str, sample_count: int) -> None:
-        tables = _with_runs(run, name)
-        known_cases = len(self._cases)
-        same_case = _numbers(self._cases, _case_keys(run.cases))
-        numbers, firsts = np.unique(same_case, return_index=True)
-        tables["cases"] = run.cases.iloc[firsts[numbers >= known_cases]]
-        keys = zip(*(run.components[column] for column in COMPONENT_KEY), strict=True)
+    def add(self, attrs: dict[str, Any], tables: Tables, name: str, sample_count: int) -> None:
+        tables = _with_runs(attrs, tables, name)
+        self._add_cases(tables.pop("cases"))
+        keys = zip(*(tables["components"][column] for column in COMPONENT_KEY), strict=True)
         same_component = _numbers(self._components, keys)
-        self._described += [(each, str(run.attrs.get("start_time", ""))) for each in same_component]
-        # Each ends in -1, which is where a -1 for none leads.
-        renumbering = {
-            "run": np.append(np.arange(len(tables["runs"])) + self._runs, -1),
-            "case": np.append(same_case, -1),
-        }
-        for column in ("rank", "partner"):
-            renumbering[column] = np.append(np.arange(len(run.ranks)) + self.ranks, -1)
-        for column in ("component", "peer", "parent"):
-            renumbering[column] = np.append(same_component, -1)
+        self._described += [(each, str(attrs.get("start_time", ""))) for each in same_component]
+        runs, ranks = length_of(tables["runs"]), length_of(tables["ranks"])
+        self._renumber(["run"], np.arange(runs) + self._runs)
+        self._renumber(["rank", "partner"], np.arange(ranks) + self.ranks)
+        self._renumber(["component", "peer", "parent"], same_component)
+        self._first_sample = self.samples
         for table, rows in tables.items():
-            rows = rows.copy(deep=False)
-            for column in set(renumbering) & set(rows):
-                rows[column] = renumbering[column].astype(np.int32)[rows[column].to_numpy(int)]
-            if table == "results":
-                rows["first_sample"] = rows["first_sample"].astype(np.int64) + self._samples
-            self.parts[table].append(rows)
-        self._all_attrs.append(run.attrs)
-        self._runs += len(tables["runs"])
-        self.ranks += len(run.ranks)
-        self._samples += sample_count
+            self.add_rows(table, rows)
+        self._all_attrs.append(attrs)
+        self._runs += runs
+        self.ranks += ranks
+        self.samples += sample_count
+
+    def add_rows(self, table: str, rows: Columns) -> None:
+        """More of the run that was added last."""
+        rows = rows | {
+            column: numbers[rows[column].astype(int, copy=False)]
+            for column, numbers in self._renumbering.items()
+            if column in rows
+        }
+        if table == "results":
+            rows["first_sample"] = rows["first_sample"].astype(np.int64) + self._first_sample
+        self.parts[table].append(rows)
+
+    def _renumber(self, columns: list[str], numbers: NDArray[Any]) -> None:
+        # It ends in -1, which is where a -1 for none leads.
+        self._renumbering |= dict.fromkeys(columns, np.append(numbers, -1).astype(np.int32))
+
+    def _add_cases(self, cases: Columns) -> None:
+        # Most runs have the cases of the one before.
+        cells: dict[str, object] = {name: values.tolist() for name, values in cases.items()}
+        if cells != self._last_cases:
+            self._last_cases = cells
+            known = len(self._cases)
+            same_case = _numbers(self._cases, _case_keys(cases))
+            numbers, firsts = np.unique(same_case, return_index=True)
+            new = firsts[numbers >= known]
+            self.parts["cases"].append({name: values[new] for name, values in cases.items()})
+            self._renumber(["case"], same_case)
 
     def take(self, names: Iterable[str]) -> Tables:
-        return {name: _stacked(rows) for name in names if (rows := self.parts.pop(name, None))}
+        return {name: stacked(rows) for name in names if (rows := self.parts.pop(name, None))}
 
-    def small_tables(self) -> Tables:
+    def take_all(self) -> Tables:
         tables = self.take(list(self.parts))
         # A part that was repaired or updated is described as the latest run found it.
         described = pd.DataFrame(self._described, columns=["number", "start"])
         latest = described.sort_values(["number", "start"]).drop_duplicates("number", keep="last")
-        tables["components"] = tables["components"].loc[latest.index].reset_index(drop=True)
+        tables["components"] = {
+            name: values[latest.index] for name, values in tables["components"].items()
+        }
         return tables
+
+    def run(self, read_samples: SampleReader) -> Run:
+        tables = {name: frame_of(columns) for name, columns in self.take_all().items()}
+        return Run(self.attrs, tables, read_samples)
 
     @property
     def attrs(self) -> dict[str, Any]:
@@ -131,26 +198,26 @@ class _Merger:
         }
 
 
-def _with_runs(run: Run, name: str) -> Tables:
-    """Its tables, as those of a merged file."""
-    tables = dict(run.tables)
+def _with_runs(attrs: dict[str, Any], tables: Tables, name: str) -> Tables:
+    """The tables, as those of a merged file."""
+    tables = dict(tables)
     is_merged = "runs" in tables
     if not is_merged:
-        attributes = {key: str(value) for key, value in run.attrs.items()}
         # A file's name is any bytes, and HDF5 stores only UTF-8.
         file = name.encode(errors="surrogateescape").decode(errors="replace")
-        tables["runs"] = pd.DataFrame([{"file": file, **attributes}])
-        tables["ranks"] = run.ranks.assign(run=0, run_rank=run.ranks["rank"])
+        cells = {"file": file, **attrs}
+        tables["runs"] = {key: filled(1, str(value)) for key, value in cells.items()}
+        ranks = tables["ranks"]
+        tables["ranks"] = ranks | {"run": filled(length_of(ranks), 0), "run_rank": ranks["rank"]}
     for table in ("ranks", "nodes", "observations"):
-        if "run" not in tables[table]:
-            # An earlier release merged the last two without it.
-            tables[table] = tables[table].assign(run=-1 if is_merged else 0)
+        # An earlier release merged the last two without it.
+        add_defaults(tables[table], {"run": -1 if is_merged else 0})
     return tables
 
 
-def _case_keys(cases: pd.DataFrame) -> Iterator[object]:
+def _case_keys(cases: Columns) -> Iterator[object]:
     """An empty cell is the same as a column that the file lacks."""
-    names = sorted(cases.columns)
+    names = sorted(cases)
     for cells in zip(*(cases[name].tolist() for name in names), strict=True):
         yield tuple(
             (name, cell)
@@ -162,8 +229,3 @@ def _case_keys(cases: pd.DataFrame) -> Iterator[object]:
 
 def _numbers(known: dict[object, int], keys: Iterable[object]) -> NDArray[np.intp]:
     return np.array([known.setdefault(key, len(known)) for key in keys], dtype=np.intp)
-
-
-def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    stack = pd.concat([rows for rows in tables if len(rows)] or tables[:1], ignore_index=True)
-    return stack.fillna(dict.fromkeys(stack.select_dtypes(exclude=["number", "bool"]), ""))

@@ -16,11 +16,8 @@ from gpumuster.rules import CAUSES
 
 def gpus_of(run: Run) -> pd.DataFrame:
     """`run.ranks`, with the highest temperature and the best link that each showed under load."""
-    highest = ["temperature_c", "pcie_width", "pcie_generation"]
-    readings = run.evidence.groupby("rank")
-    return run.ranks.join(readings[highest].max()).assign(
-        was_read=run.ranks["rank"].isin(run.evidence["rank"])
-    )
+    highest = run.highest_readings(["temperature_c", "pcie_width", "pcie_generation"])
+    return run.ranks.join(highest).assign(was_read=run.ranks["rank"].isin(highest.index))
 
 
 def parts_of(run: Run, numbers: pd.Series[int]) -> dict[int, Part]:
@@ -95,7 +92,7 @@ class _Wiring:
         self.read: Counter[str] = Counter()
         self.alike: Counter[tuple[str, str, float]] = Counter()
         for each in filter(None, (run, baseline)):
-            read = each.ranks.iloc[each.evidence["rank"].unique()]
+            read = each.ranks.iloc[each.highest_readings([]).index]
             self.read.update(read.drop_duplicates(["node", "gpu_uuid"])["gpu_model"])
             seen = each.observations.drop_duplicates(["component", "cause"])
             models = each.components["model"].to_numpy()[seen["component"]]

@@ -21,6 +21,9 @@ FALSE_WARNINGS_A_FLEET = 1.0
 
 # From best to worst.
 VERDICTS = ["pass", "inconclusive", "warn", "fail"]
+VERDICT_TYPE = pd.CategoricalDtype(VERDICTS, ordered=True)
+# More samples than this say no more about a fleet's noise.
+MOST_RESIDUALS = 1 << 22
 
 
 def outside_interval(counts: int | NDArray[np.int64]) -> NDArray[np.int64]:
@@ -30,7 +33,7 @@ def outside_interval(counts: int | NDArray[np.int64]) -> NDArray[np.int64]:
 
 def assess(
     peers: pd.DataFrame,
-    samples: Callable[[], Floats],
+    samples: Callable[[pd.DataFrame], Floats],
     limits: Limits | None,
     tests: int,
     fewest_peers: int = FEWEST_PEERS,
@@ -41,7 +44,8 @@ def assess(
     `peers` has `median`, `median_low`, `sample_count` and `retest`, which may be missing, and may
     have the `least_delay` that counts in a noisy case. They are held against the times in
     `standard`, or else against each other.
-    `samples` gives their samples, row after row, and is called only if some row looks slow.
+    `samples` gives the samples of some of them, row after row. It is called only if some row
+    looks slow.
     With no `limits`, or times of microseconds, the case is noisy and can only warn.
     The result has `verdict`, `typical`, and `excess`: how much longer the row took, as a share.
     """
@@ -66,9 +70,9 @@ def assess(
         levels[:] = VERDICTS.index("inconclusive")
     elif (grave | apart).any():
         counts = peers["sample_count"].to_numpy()
-        log_chance = _log_chance_of_noise(
-            excess[slow], counts[slow], _residuals(samples(), medians, counts)
-        )
+        some = slice(None, None, 1 + int(counts.sum()) // MOST_RESIDUALS)
+        residuals = _residuals(samples(peers.iloc[some]), medians[some], counts[some])
+        log_chance = _log_chance_of_noise(excess[slow], counts[slow], residuals)
         log_chance *= np.where(np.isnan(retests[slow]), 1, 2)
         # One or two samples say nothing about their own noise. Then only the fleet can: if many
         # GPUs stand out on the fast side too, single samples are not to be trusted.
@@ -82,7 +86,7 @@ def assess(
             [grave & apart & sure, (apart & likely) | (grave & sure)],
             [VERDICTS.index("fail"), VERDICTS.index("warn")],
         )
-    verdicts = pd.Categorical.from_codes(levels, dtype=pd.CategoricalDtype(VERDICTS, ordered=True))
+    verdicts = pd.Categorical.from_codes(levels, dtype=VERDICT_TYPE)
     return pd.DataFrame(
         {
             "verdict": verdicts,
@@ -129,7 +133,16 @@ def _log_chance_of_noise(excess: Floats, counts: Floats, residuals: Floats) -> F
     return np.asarray(log_ways + half * np.log(one) + rest * np.log1p(-one) - np.log1p(-next_term))
 
 
-def worst_of_each(assessed: pd.DataFrame, key: str) -> pd.DataFrame:
+def worst_of_each(
+    assessed: pd.DataFrame, key: str, among: NDArray[np.bool_] | None = None
+) -> pd.DataFrame:
     """The row that decides each GPU. One case with too few peers does not undo the others."""
-    counted = assessed[assessed["compared"] | ~assessed.groupby(key)["compared"].transform("any")]
-    return counted.sort_values(["verdict", "steady", "excess"]).drop_duplicates(key, keep="last")
+    verdicts = assessed["verdict"].astype(VERDICT_TYPE).cat.codes.to_numpy()
+    compared, steady = (assessed[flag].to_numpy(np.int8) for flag in ("compared", "steady"))
+    rows = np.arange(len(assessed)) if among is None else np.flatnonzero(among)
+    # Only the few rows that can decide are sorted, since a large run has millions.
+    for measure in (8 * compared + 2 * verdicts + steady, assessed["excess"].to_numpy(float)):
+        own = pd.Series(measure[rows]).fillna(math.inf)
+        rows = rows[own == own.groupby(assessed[key].to_numpy()[rows], sort=False).transform("max")]
+    worst = assessed.iloc[rows].sort_values(["verdict", "steady", "excess"])
+    return worst.drop_duplicates(key, keep="last")

@@ -15,6 +15,9 @@ REQUIRED: Final = {
     "observations": ["component", "part", "cause", "value", "reference", "readings"],
 }
 
+# Those with many rows for each rank.
+LONG_TABLES: Final = ("results", "evidence")
+
 # The columns that number the rows of another table, and whether they may hold -1 for none.
 REFERENCES: Final = {
     "rank": ("ranks", False),

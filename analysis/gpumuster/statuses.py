@@ -17,7 +17,7 @@ from gpumuster.schema import FAULTS
 def status_signs(run: Run) -> list[Sign]:
     """An audit's rows are wrong on purpose, and give none. Nor does a team's outcome, which
     is no one rank's."""
-    rows = run.results[run.results["status"].isin(list(RULES["statuses"]))]
+    rows = run.read("results", where=run.outcomes["status"].isin(list(RULES["statuses"])))
     rows = rows[(run.cases["role"].to_numpy()[rows["case"]] != "audit") & (rows["team"] < 0)]
     rows = rows.sort_values("status", key=lambda status: status == "implausible", kind="stable")
     titles, places = text.titles(run.cases), list(run.cases["where"])

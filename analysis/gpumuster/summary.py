@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from gpumuster import text
-from gpumuster.rates import joined, of_cases, with_rates
+from gpumuster.rates import case_batches, joined, of_cases, team_sizes, with_rates
 from gpumuster.results import Run
 
+LINE_COLUMNS = ["rank", "case", "attempt", "team", "status", "cache", "median"]
 HEADER = [
     "benchmark",
     "impl",
@@ -49,20 +51,21 @@ def describe(run: Run) -> str:
 
 def sections(run: Run) -> list[Section]:
     """One for each GPU model."""
-    rows = of_cases(run, run.cases["headline"] == 1)
-    rows = joined(run, with_rates(run, rows[rows["attempt"] == 1]), ["gpu_model"])
-    cases = text.records(run.cases)
+    cases, teams = text.records(run.cases), team_sizes(run, run.cases["headline"] == 1)
+    lines: dict[str, list[list[str]]] = defaultdict(list)
+    for batch in case_batches(run, run.cases["headline"] == 1):
+        rows = of_cases(run, batch, LINE_COLUMNS)
+        rows = joined(run, with_rates(run, rows[rows["attempt"] == 1], teams), ["gpu_model"])
+        for _, part in rows.groupby(["case", "gpu_model"]):
+            line = _line(cases[part["case"].iloc[0]], part, run.ranks)
+            lines[part["gpu_model"].iloc[0]].append(line)
     found = []
-    for model, of_model in rows.groupby("gpu_model"):
+    for model in sorted(lines):
         ranks = run.ranks[run.ranks["gpu_model"] == model]
-        heading = f"{model or 'No GPU'!s}: {text.plural(len(ranks), 'rank')}"
+        heading = f"{model or 'No GPU'}: {text.plural(len(ranks), 'rank')}"
         if not math.isnan(peak := ranks["peak_bandwidth"].median()):
             heading += f", peak memory bandwidth {peak / 1e9:.0f} GB/s"
-        lines = [
-            _line(cases[part["case"].iloc[0]], part, run.ranks)
-            for _, part in of_model.groupby("case")
-        ]
-        found.append(Section(text.printable(heading), lines))
+        found.append(Section(text.printable(heading), lines[model]))
     return found
 
 

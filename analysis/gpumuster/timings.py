@@ -9,19 +9,31 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from gpumuster import text
 from gpumuster.causes import Conditions, resource_behind
+from gpumuster.columns import Columns, columns_of, frame_of
 from gpumuster.findings import Sign
-from gpumuster.outliers import FEWEST_PEERS, assess, worst_of_each
+from gpumuster.outliers import FEWEST_PEERS, VERDICT_TYPE, assess, worst_of_each
 from gpumuster.peers import Limits, limits_for
-from gpumuster.rates import of_cases
+from gpumuster.rates import in_cases
 from gpumuster.results import Floats, Run
 from gpumuster.rules import RULES
 from gpumuster.schema import CASE_KEY
 
 # A case's key, a model and, for work that crosses the host, the kind of host and link.
 Likeness = tuple[str, str, str]
+TIME_COLUMNS = [
+    "case",
+    "first_sample",
+    "median",
+    "median_high",
+    "median_low",
+    "rank",
+    "sample_count",
+    "spread",
+]
 
 
 def has_gpus(run: Run) -> bool:
@@ -41,30 +53,40 @@ def own_times(run: Run, ran_hot: Sequence[int] = ()) -> pd.DataFrame:
     that a rest or a shorter load has made easier does not count."""
     cases = run.cases
     own = cases["role"].isin(["work", "latency"]) & ~cases["metric"].isin(["wait", "allreduce"])
-    rows = of_cases(
-        run, own & (cases["unit"] == "s") & (cases["where"] == ("gpu" if has_gpus(run) else "host"))
-    )
-    alone = rows["rank"].isin(np.flatnonzero(run.ranks["shared"] == 0))
-    timed = rows["median"].between(0, math.inf, inclusive="neither")
-    rows = rows[alone & timed & (rows["status"] == "ok")].filter(
-        regex="^(rank|case|attempt|median|spread|first_sample|sample_count)"
-    )
+    own &= (cases["unit"] == "s") & (cases["where"] == ("gpu" if has_gpus(run) else "host"))
+    wanted = in_cases(run, own) & (run.outcomes["status"] == "ok").to_numpy()
+    wanted &= (run.ranks["shared"] == 0).to_numpy()[run.outcomes["rank"].to_numpy()]
+    firsts, later = _attempts(run, wanted)
+    rows = run.read("results", TIME_COLUMNS, firsts).copy(deep=False)
     # Whatever else uses the host's memory makes a copy's speed wander, so its samples are not
     # independent and say less about its median than their number suggests.
-    is_copy = (cases["resource"] == "host-link").to_numpy()[rows["case"]]
-    wander = 2 * rows["spread"].where(is_copy)
+    is_copy = (cases["resource"] == "host-link").to_numpy()
+    wander = 2 * rows["spread"].where(is_copy[rows["case"]])
     rows["median_low"] = np.fmin(rows["median_low"], (rows["median"] - wander).clip(lower=0))
     rows["median_high"] = np.fmax(rows["median_high"], rows["median"] + wander)
 
-    again = rows[(rows["attempt"] > 1) & (is_copy | ~rows["rank"].isin(ran_hot))]
+    again = run.read("results", TIME_COLUMNS, later)
+    again = again[is_copy[again["case"]] | ~again["rank"].isin(ran_hot)]
     retests = again.groupby(["rank", "case"]).agg(
         retest=("median", "min"), retest_samples=("sample_count", "max")
     )
-    rows = rows[rows["attempt"] == 1].drop(columns="attempt").join(retests, on=["rank", "case"])
-    is_series = cases["sustained"].to_numpy()[rows["case"]] == 1
-    is_shorter = is_series & (2 * rows.pop("retest_samples") < rows["sample_count"])
-    rows["retest"] = rows["retest"].mask(is_shorter)
+    retested = rows[rows["rank"].isin(again["rank"])].join(retests, on=["rank", "case"])
+    is_series = cases["sustained"].to_numpy()[retested["case"]] == 1
+    is_shorter = is_series & (2 * retested["retest_samples"] < retested["sample_count"])
+    retest = np.full(len(rows), math.nan)
+    retest[rows["rank"].isin(again["rank"])] = retested["retest"].mask(is_shorter)
+    rows["retest"] = retest
     return rows
+
+
+def _attempts(run: Run, wanted: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which of the wanted results have a time from a first attempt, and which from a later one."""
+    rows = run.read("results", ["attempt", "median"], wanted)
+    timed = rows["median"].between(0, math.inf, inclusive="neither")
+    firsts, later = wanted.copy(), wanted.copy()
+    firsts[wanted] = timed & (rows["attempt"] == 1)
+    later[wanted] = timed & (rows["attempt"] > 1)
+    return firsts, later
 
 
 def times_to_judge(run: Run, conditions: Conditions) -> pd.DataFrame:
@@ -72,7 +94,8 @@ def times_to_judge(run: Run, conditions: Conditions) -> pd.DataFrame:
     rows = own_times(run, conditions.ran_hot())
     crosses_host = resource_behind(run.cases).isin(["host", "host-link"]).to_numpy()
     is_far = (run.ranks["placement"] == "far").to_numpy()
-    return rows[~(crosses_host[rows["case"]] & is_far[rows["rank"]])]
+    is_slowed = crosses_host[rows["case"]] & is_far[rows["rank"]]
+    return rows[~is_slowed] if is_slowed.any() else rows
 
 
 def _hosts(conditions: Conditions) -> list[str]:
@@ -91,18 +114,25 @@ def _hosts(conditions: Conditions) -> list[str]:
 def like_groups(
     run: Run, conditions: Conditions, rows: pd.DataFrame
 ) -> Iterator[tuple[Likeness, pd.DataFrame]]:
+    """Each group is numbered by its places in `rows`."""
     keys, crosses_host = (
         case_keys(run.cases),
         resource_behind(run.cases).isin(["host", "host-link"]),
     )
     model, models = pd.factorize(run.ranks["gpu_model"])
     host, hosts = pd.factorize(pd.Series(_hosts(conditions)))
-    ranks, cases = rows["rank"].to_numpy(), rows["case"].to_numpy()
-    for _, peers in rows.groupby(
-        [cases, model[ranks], np.where(crosses_host.to_numpy()[cases], host[ranks], -1)]
-    ):
-        rank, case = peers["rank"].iloc[0], peers["case"].iloc[0]
-        yield (keys[case], models[model[rank]], hosts[host[rank]] * bool(crosses_host[case])), peers
+    cases = rows["case"].to_numpy()
+    # A case at a time, since grouping all rows at once would copy them all.
+    for case in np.flatnonzero(np.bincount(cases)):
+        places = np.flatnonzero(cases == case)
+        of_case = rows.iloc[places].set_index(places)
+        ranks = of_case["rank"].to_numpy()
+        for _, peers in of_case.groupby([model[ranks], host[ranks] * crosses_host[case]]):
+            rank = peers["rank"].iloc[0]
+            yield (
+                (keys[case], models[model[rank]], hosts[host[rank]] * bool(crosses_host[case])),
+                peers,
+            )
 
 
 def baseline_times(baseline: Run) -> dict[Likeness, Floats]:
@@ -136,14 +166,21 @@ def against_peers(
     """`rows`, each with its assessment against the run's like GPUs. Where the `earlier` times of a
     baseline give a worse one, or the only one, it is that, and `by_baseline` says so."""
     steady, resources = is_steady(run.cases), resource_behind(run.cases)
-    parts = []
+    found: Columns = {
+        "verdict": np.zeros(len(rows), np.int8),
+        **{name: np.full(len(rows), math.nan) for name in ("excess", "typical")},
+        **{
+            name: np.zeros(len(rows), bool)
+            for name in ("steady", "compared", "by_baseline", "in_baseline")
+        },
+    }
     for likeness, peers in like_groups(run, conditions, rows):
         case = peers["case"].iloc[0]
         own_limits = limits_for(resources[case], limits) if steady[case] else None
         held = partial(
             assess,
             peers.assign(least_delay=least_delays(run, peers)),
-            partial(run.samples_of, peers),
+            run.samples_of,
             own_limits,
             len(rows),
         )
@@ -155,11 +192,12 @@ def against_peers(
             other = held(standard=earlier[likeness]).assign(by_baseline=True, in_baseline=True)
             worse = (other["verdict"] > part["verdict"]) | ~part["compared"]
             part = pd.concat([part[~worse], other[worse]])
-        parts.append(part)
-    if not parts:
-        flags = dict.fromkeys(["steady", "compared", "by_baseline", "in_baseline"], False)
-        return rows.assign(verdict="pass", excess=math.nan, typical=math.nan, **flags)
-    return rows.join(pd.concat(parts))
+        part = part.assign(verdict=part["verdict"].cat.codes)
+        for name, values in found.items():
+            values[part.index] = part[name]
+    assessed = frame_of(columns_of(rows) | found, rows.index)
+    assessed["verdict"] = pd.Categorical.from_codes(found["verdict"], dtype=VERDICT_TYPE)
+    return assessed
 
 
 def slow_signs(run: Run, conditions: Conditions, assessed: pd.DataFrame) -> list[Sign]:

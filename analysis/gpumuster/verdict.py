@@ -25,6 +25,7 @@ from gpumuster.observed import unknown_causes
 from gpumuster.outliers import worst_of_each
 from gpumuster.overlap import overlap_lines, overlap_shares, overlap_signs
 from gpumuster.peers import Limits
+from gpumuster.rates import in_cases
 from gpumuster.results import InputError, Run
 from gpumuster.rules import CAUSES
 from gpumuster.series import series_shapes, series_signs
@@ -147,15 +148,15 @@ def _gpu_table(
 
     # What the host's path did is said of the node, and does not colour its GPU.
     is_own = (run.cases["resource"] != "host-link").to_numpy()[assessed["case"]]
-    own = assessed[is_own & assessed["compared"]]
-    worst = {row["rank"]: row for row in text.records(worst_of_each(own, "rank"))}
+    own = worst_of_each(assessed, "rank", is_own & assessed["compared"].to_numpy(bool))
+    worst = {row["rank"]: row for row in text.records(own[["rank", "case", "excess"]])}
     timed = {keys[rank] for rank in assessed["rank"].unique()}
     # Where only work between GPUs or a stress was asked for, that is what a GPU has passed.
-    is_stress = (run.cases["role"] == "stress").to_numpy()[run.results["case"]]
-    in_team = ((run.results["team"] >= 0) | is_stress) & (run.results["status"] == "ok")
-    timed |= {
-        keys[rank] for rank in run.results["rank"][in_team].unique() if not ranks["shared"][rank]
-    }
+    results = run.outcomes
+    is_stress = in_cases(run, run.cases["role"] == "stress")
+    in_team = ((results["team"] >= 0) | is_stress) & (results["status"] == "ok")
+    is_shared = ranks["shared"].to_numpy()
+    timed |= {keys[rank] for rank in results["rank"][in_team].unique() if not is_shared[rank]}
     titles = text.titles(run.cases)
 
     table = {}
@@ -217,7 +218,7 @@ def _run_notes(run: Run, gpus: pd.DataFrame, coverage: Coverage) -> list[str]:
 
 def _baseline_notes(run: Run, assessed: pd.DataFrame) -> list[str]:
     """Refuses a baseline that holds nothing, so that a pass never seems to rest on one."""
-    steady = assessed[assessed["steady"]]
+    steady = assessed[["rank", "case", "in_baseline"]][assessed["steady"]]
     if len(steady) and not steady["in_baseline"].any():
         raise InputError(
             "the baseline has no GPU of this run's models in any of its cases; "

@@ -1,5 +1,6 @@
-"""A merge that is written piece by piece equals one that is made in memory."""
+"""What is read or written piece by piece equals what is made in memory."""
 
+import io
 from pathlib import Path
 
 import h5py
@@ -9,7 +10,10 @@ import pytest
 
 import gpumuster
 from fleets import Fleet
-from gpumuster import merge
+from gpumuster import export, formats, merge, results, results_file
+from gpumuster.report.page import write_report
+from gpumuster.report.writing import Destination
+from gpumuster.summary import summarize
 from launching import TOP
 
 
@@ -40,3 +44,60 @@ def test_files_of_any_release_and_with_any_columns(monkeypatch, rows_in_a_write)
 def test_the_pieces_of_the_samples_make_the_whole(size):
     run = Fleet(1, 1).write()
     assert np.array_equal(np.concatenate(list(run.samples_in_pieces(size))), run.samples.value)
+
+
+@pytest.fixture
+def troubled_file():
+    """Of today's form, with several kinds of finding and with work between GPUs."""
+    fleet = Fleet(8)
+    fleet.slowdown.loc[5, "compute"] = 1.3
+    fleet.sense(9, temperature_c=91.0, throttle_reasons=0x40)
+    fleet.add_links("n3")
+    fleet.extra_rows += [(5, 1, 1.3, {"attempt": 2}), (20, 0, 1, {"status": "wrong"})]
+    fleet.write("fleet.h5")
+    merge.merge_files([Path("fleet.h5"), *sorted(TOP.glob("tests/data/*.h5"))], Path("r.h5"))
+    return Path("r.h5")
+
+
+def leave_tables_in_their_file(monkeypatch):
+    monkeypatch.setattr(results, "MOST_ROWS_READ_AT_ONCE", 0)
+    monkeypatch.setattr(results_file, "ROWS_IN_A_READ", 97)
+
+
+def answers_about(run):
+    found = gpumuster.verdict(run, baseline=run)
+    exported = io.StringIO()
+    for table in ("results", "evidence"):
+        export.export(run, table, "csv", exported)
+    return formats.as_json(found, False), summarize(run), exported.getvalue()
+
+
+def test_a_run_that_stays_in_its_file_gives_the_same_answers(monkeypatch, troubled_file):
+    whole = answers_about(gpumuster.load(troubled_file))
+    leave_tables_in_their_file(monkeypatch)
+    monkeypatch.setattr(export, "ROWS_AT_A_TIME", 333)
+    assert answers_about(results.open_run(troubled_file)) == whole
+
+
+def test_verdict_and_report_never_hold_a_long_table(monkeypatch):
+    fleet = Fleet(8)
+    fleet.slowdown.loc[5, "compute"] = 1.3
+    fleet.write("fleet.h5")
+    merge.merge_files([Path("fleet.h5")], Path("r.h5"))
+    write_report(gpumuster.load("r.h5"), gpumuster.Limits(), Destination(Path("whole.html")))
+    leave_tables_in_their_file(monkeypatch)
+    run = results.open_run("r.h5")
+    write_report(run, gpumuster.Limits(), Destination(Path("r.html")))
+    assert Path("r.html").read_bytes() == Path("whole.html").read_bytes()
+    Path("r.h5").unlink()
+    for table in ("results", "evidence"):
+        with pytest.raises(gpumuster.InputError, match="cannot read"):
+            run[table]
+
+
+def test_damage_in_rows_that_are_read_later_is_refused_too(monkeypatch, troubled_file):
+    with h5py.File(troubled_file, "r+") as file:
+        file["results/case"][200] = 10_000
+    leave_tables_in_their_file(monkeypatch)
+    with pytest.raises(gpumuster.InputError, match="refers to a case that is not there"):
+        gpumuster.verdict(results.open_run(troubled_file))

@@ -32,7 +32,7 @@ def judge_between_gpus(
 ) -> tuple[list[Sign], list[str]]:
     """The signs that the `others` of the run do not explain, and notes. What only the `retested`
     ranks are charged with has been overtaken by a later run."""
-    if not (run.results["team"] >= 0).any():
+    if not (run.outcomes["team"] >= 0).any():
         return [], []
     titles = text.titles(run.cases)
     own = pairs.timed(pairs.pair_rows(run))
@@ -137,7 +137,7 @@ def slower_than(
         if same_parts:
             before = old.sort_values("median").drop_duplicates(["key", "uuids"])
             same = held.join(
-                before.set_index(["key", "uuids"]), on=["key", "uuids"], rsuffix="_then"
+                before.set_index(["key", "uuids"]).add_suffix("_then"), on=["key", "uuids"]
             )
             held["usual"] = same["median_then"].fillna(held["usual"])
             held["usual_path"] = same["path_then"].fillna(held["usual_path"])
@@ -170,7 +170,7 @@ def slower_than(
 def changes_between_gpus(before: Run, after: Run) -> list[Sign] | None:
     """One for each part that has got slower or has a new fault. None if the runs have no such work
     in common."""
-    if not (after.results["team"] >= 0).any():
+    if not (after.outcomes["team"] >= 0).any():
         return None
     conditions = Conditions(after)
     known = {sign.part for sign in _fault_signs(before, Conditions(before))}

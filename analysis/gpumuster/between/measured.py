@@ -7,7 +7,7 @@ import pandas as pd
 from gpumuster import text
 from gpumuster.between.rows import listed, team_rows
 from gpumuster.between.teams import joined_paths, timed_cases
-from gpumuster.rates import joined, of_cases, with_rates
+from gpumuster.rates import in_cases, joined, with_rates
 from gpumuster.results import Run
 
 
@@ -53,8 +53,9 @@ def measured_lines(run: Run) -> list[str]:
 
 def skipped_lines(run: Run) -> list[str]:
     """For each reason, without the cases that the job has too few GPUs for."""
-    rows = of_cases(run, (run.cases["scope"] != "") & (run.cases["elements"] > 0))
-    rows = joined(run, rows[rows["status"] == "skipped"], ["benchmark", "impl", "node"])
+    wanted = in_cases(run, (run.cases["scope"] != "") & (run.cases["elements"] > 0))
+    rows = run.read("results", where=wanted & (run.outcomes["status"] == "skipped"))
+    rows = joined(run, rows, ["benchmark", "impl", "node"])
     lines = []
     for reason, alike in rows.groupby("message", sort=False):
         names = alike.drop_duplicates(["benchmark", "impl"])

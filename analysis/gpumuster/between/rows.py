@@ -10,7 +10,7 @@ import pandas as pd
 from gpumuster import text
 from gpumuster.findings import Part, Sign
 from gpumuster.peers import Limits, limits_for
-from gpumuster.rates import joined, of_cases
+from gpumuster.rates import in_cases, joined
 from gpumuster.results import Run
 from gpumuster.timings import case_keys
 
@@ -29,8 +29,8 @@ class Charge:
 def team_rows(run: Run, selected: pd.Series[bool]) -> pd.DataFrame:
     """The outcomes of teams in those cases, with the `job` that each is from and its case's `key`.
     A rank's own faults, and what was skipped, are not among them."""
-    rows = of_cases(run, selected & (run.cases["scope"] != ""))
-    rows = rows[(rows["team"] >= 0) & (rows["status"] != "skipped")]
+    has_run = (run.outcomes["team"] >= 0) & (run.outcomes["status"] != "skipped")
+    rows = run.read("results", where=has_run & in_cases(run, selected & (run.cases["scope"] != "")))
     keys = pd.Series(case_keys(run.cases), dtype=object)
     return joined(run, rows, ["scope", "impl", "bytes", "node", "shared"]).assign(
         job=run.ranks["run"].to_numpy()[rows["rank"]] if "run" in run.ranks else 0,

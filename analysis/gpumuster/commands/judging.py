@@ -26,7 +26,7 @@ from gpumuster.commands.common import (
     status,
 )
 from gpumuster.merge import load_all
-from gpumuster.results import InputError, load
+from gpumuster.results import InputError, open_run
 from gpumuster.verdict import Verdict, verdict
 
 
@@ -90,7 +90,7 @@ def verdict_command(
         check_output(output, (*files, baseline) if baseline else files)
     limits = limits_of(warn, fail)
     run = load_all(files)
-    result = verdict(run, limits, load(baseline) if baseline else None)
+    result = verdict(run, limits, open_run(baseline) if baseline else None)
     if exclude or drain:
         nodes = result.flagged_nodes(strict)
         if odd := [repr(node) for node in nodes if not text.is_host_name(node)]:
@@ -141,6 +141,6 @@ def report_command(
         run,
         limits_of(warn, fail),
         Destination(output, plots, plot_format),
-        load(baseline) if baseline else None,
+        open_run(baseline) if baseline else None,
     )
     return answer([f"Report in {output}"])

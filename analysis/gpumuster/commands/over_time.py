@@ -28,7 +28,7 @@ from gpumuster.compare import compare
 from gpumuster.export import to_json
 from gpumuster.history import history_lines, history_of
 from gpumuster.merge import load_all
-from gpumuster.results import InputError, load
+from gpumuster.results import InputError, open_run
 from gpumuster.side_by_side import side_by_side
 from gpumuster.ticket import ticket_lines
 from gpumuster.timeline import timeline_of
@@ -91,7 +91,7 @@ def compare_command(
     if len(files) < 2:
         raise InputError("compare needs two files, oldest first, or one with --nodes or --gpus")
     limits = limits_of(limit, None)
-    runs = [load(path) for path in files]
+    runs = [open_run(path) for path in files]
     comparison = compare(runs[0], runs[-1], limits.warn)
     whole = {"regression": comparison.regressed, **asdict(comparison)}
     notes = [
@@ -144,7 +144,7 @@ def history_command(
 ) -> int:
     """Say by date and node what failed, was repaired, comes back or is getting worse."""
     _check_page((*files, baseline) if baseline else files, output, plots)
-    timeline = timeline_of(files, limits_of(warn, fail), load(baseline) if baseline else None)
+    timeline = timeline_of(files, limits_of(warn, fail), open_run(baseline) if baseline else None)
     history = history_of(timeline)
     if output:
         from gpumuster.report.over_time import write_history
@@ -183,5 +183,5 @@ def ticket_command(
         raise InputError("name one part, with --gpu UUID or --node NAME")
     if output:
         check_output(output, (*files, baseline) if baseline else files)
-    timeline = timeline_of(files, limits_of(warn, fail), load(baseline) if baseline else None)
+    timeline = timeline_of(files, limits_of(warn, fail), open_run(baseline) if baseline else None)
     return deliver(ticket_lines(timeline, gpu, node and node.strip()), output)

@@ -7,6 +7,7 @@ from gpumuster.fabric.flows import LIKE, Fabric, bits, listed
 from gpumuster.fabric.ports import suspects
 from gpumuster.fabric.rails import expected_rate
 from gpumuster.fabric.switches import WARN, uplinks
+from gpumuster.rates import in_cases
 
 
 def checked_lines(fabric: Fabric) -> list[str]:
@@ -39,11 +40,9 @@ def unchecked(fabric: Fabric) -> list[str]:
     ports = ends[(ends["kind"] == "port") & (ends["healthy"] > 0)]
     missing = []
     if ports.empty:
-        reasons = run.results["message"][
-            (run.results["status"] == "skipped")
-            & (run.cases["role"] == "link").to_numpy()[run.results["case"]]
-            & (run.cases["resource"] == "network").to_numpy()[run.results["case"]]
-        ]
+        is_flow = (run.cases["role"] == "link") & (run.cases["resource"] == "network")
+        is_skipped = in_cases(run, is_flow) & (run.outcomes["status"] == "skipped")
+        reasons = run.read("results", ["message"], is_skipped)["message"]
         why = f" ({reasons.iloc[0]})" if len(reasons) else ""
         missing.append(f"each adapter by itself, since MPI chose the path{why}")
     else:

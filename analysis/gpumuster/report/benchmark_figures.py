@@ -34,7 +34,7 @@ STARTUP_PHASES = [
 def typical(run: Run, selected: pd.Series[bool]) -> pd.DataFrame:
     """The selected cases, a row for each GPU model, with its ranks' `median` and
     `peak_bandwidth`."""
-    rows = of_cases(run, selected)
+    rows = of_cases(run, selected, ["rank", "case", "status", "attempt", "median", "cache"])
     rows = joined(
         run,
         rows[(rows["status"] == "ok") & (rows["attempt"] == 1)],

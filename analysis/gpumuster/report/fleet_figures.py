@@ -17,6 +17,8 @@ from gpumuster.results import Run
 from gpumuster.verdict import Verdict
 
 MOST_NAMED = 4
+# More GPUs would not move its edges.
+MOST_IN_A_BAND = 4096
 
 
 def short_name(gpu: dict[str, Any]) -> str:
@@ -124,19 +126,22 @@ def _band(axes: Axes, times: pd.Series[float], values: pd.Series[float]) -> None
 
 
 def evidence_over_time(run: Run, result: Verdict) -> Figure | None:
-    readings = run.evidence
     labels = {
         "sm_clock_mhz": "SM clock, MHz",
         "temperature_c": "temperature, C",
         "power_w": "power, W",
     }
+    some = run.ranks.index[:: 1 + len(run.ranks) // MOST_IN_A_BAND]
+    named = [gpu["rank"] for gpu in _named(result)]
+    readings = run.readings_where("rank", [*some, *named], ["rank", "time", *labels])
     labels = {column: label for column, label in labels.items() if readings[column].notna().any()}
     if not labels:
         return None
     figure, all_axes = panels(len(labels))
     for axes, (column, label) in zip(all_axes, labels.items(), strict=True):
         if len(result.gpus) > MOST_NAMED:
-            _band(axes, readings["time"], readings[column])
+            usual = readings[readings["rank"].isin(some)]
+            _band(axes, usual["time"], usual[column])
         for gpu in _named(result):
             own = readings[readings["rank"] == gpu["rank"]]
             axes.plot(own["time"], own[column], lw=1.2, label=short_name(gpu))

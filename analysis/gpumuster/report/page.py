@@ -17,6 +17,7 @@ from gpumuster.rates import joined, of_cases
 from gpumuster.report import benchmark_figures, fleet_figures, link_figures, network_figures
 from gpumuster.report.writing import Destination, Figures, write_page
 from gpumuster.results import Run
+from gpumuster.schema import LONG_TABLES
 from gpumuster.superseded import current_state
 from gpumuster.timeline import crosses_nodes
 from gpumuster.verdict import Verdict, verdict
@@ -103,11 +104,10 @@ def _evidence(run: Run, result: Verdict, findings: list[Finding]) -> list[dict[s
         assessed=result.assessed[result.assessed["rank"].isin(wanted)],
         rates=result.rates[result.rates["rank"].isin(wanted)],
     )
-    tables = {
-        "evidence": run.evidence[run.evidence["rank"].isin(wanted)],
-        "results": run.results[:0],
-    }
-    run = Run(run.attrs, run.tables | tables, run.read_samples)
+    tables = {name: run[name] for name in run if name not in (*LONG_TABLES, "samples")}
+    tables["evidence"] = run.readings_where("rank", list(wanted))
+    tables["results"] = next(run.pieces("results", size=1))[:0]
+    run = Run(run.attrs, tables, run.read_samples)
     parts = run.components
     all_evidence = []
     for found, ranks in zip(findings, behind, strict=True):

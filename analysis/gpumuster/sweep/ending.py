@@ -9,7 +9,7 @@ from gpumuster.job import log
 from gpumuster.job.status import Status
 from gpumuster.merge import merge_files
 from gpumuster.peers import Limits
-from gpumuster.results import load
+from gpumuster.results import open_run
 from gpumuster.sweep.scheduler import Scheduler
 from gpumuster.verdict import verdict
 
@@ -36,7 +36,7 @@ def conclude(scheduler: Scheduler) -> Status:
     )
     output = scheduler.settings.folder / "fleet.h5"
     merge_files(paths, output, missed)
-    result = verdict(load(output), Limits())
+    result = verdict(open_run(output), Limits())
     log.say(f"\nResults in {output}\n")
     for line in printing.verdict_lines(result):
         log.say(text.printable(line))
