@@ -230,7 +230,8 @@ std::vector<Case> overlap_cases(const Request& request) {
       {.impl = "cuda", .bytes = 2 * words * Index{sizeof(Word)}, .resource = Resource::host_link},
       [words](cudaStream_t stream) { return std::make_unique<RoundTrips>(stream, words); },
       2};
-  const double seconds = request.by_suite(0.2, 0.5, 5.0);
+  // At its power cap a GPU's speed swings about once a second.
+  const double seconds = request.by_suite(0.2, 1.0, 5.0);
   std::vector cases{
       overlap_case(products, std::nullopt, seconds), overlap_case(products, copies, seconds),
       overlap_case(copies, std::nullopt, seconds), overlap_case(copies, products, seconds)};

@@ -86,12 +86,13 @@ void Watchdog::begin(const std::string& phase, double extra_seconds) {
   ++status_.phase_number;
 }
 
-void Watchdog::hold(int gather, Bytes results) {
+const Bytes& Watchdog::hold(int gather, Bytes results) {
   const std::scoped_lock lock(mutex_);
   invariant(gather == status_.gather || gather == status_.gather + 1,
             "a rank holds its results until the next gather, and skips none");
   status_.gather = gather;
   status_.results = std::move(results);
+  return status_.results;
 }
 
 RankStatus Watchdog::own_status() const {

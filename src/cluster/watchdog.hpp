@@ -45,7 +45,8 @@ class Watchdog {
   void begin(const std::string& phase, double extra_seconds = 0);
 
   /// Results that the collectors may lack, for the answer to a status poll.
-  void hold(int gather, Bytes results);
+  /// What it gives back stays as it is until the next call.
+  const Bytes& hold(int gather, Bytes results);
 
   /// While this lives, the rank answers that it is saving.
   WaitingForOthers saving() { return WaitingForOthers(saving_); }

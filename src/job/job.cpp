@@ -93,9 +93,7 @@ void Job::introduce(const RankRow& own) {
 void Job::hold(const Measured& measured) { watchdog_.hold(gathers_ + 1, pack(measured)); }
 
 void Job::submit(const Measured& measured) {
-  hold(measured);
-  ++gathers_;
-  const Bytes bytes = pack(measured);
+  const Bytes& bytes = watchdog_.hold(++gathers_, pack(measured));
   for (const int collector : collectors()) {
     int senders = 0;
     world_.gather(bytes, collector, [&](std::span<const char> part) {

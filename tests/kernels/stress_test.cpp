@@ -115,12 +115,17 @@ TEST_P(Stress, AWrongResultInTheBackgroundReachesTheCaller) {
   EXPECT_THROW(load.stop(), WrongResult);
 }
 
-TEST_P(Stress, EveryMultiprocessorIsReachedAndGivesTheHostsAnswer) {
+/// A few rounds only, so that racecheck can run it too.
+TEST_P(Stress, EveryUnitGivesTheHostsAnswer) {
+  MultiprocessorWork work(device(), cuda::make_unit_runner(device().stream()));
+  EXPECT_EQ(attempt([&] { work.check_thoroughly(); }).message, "");
+}
+
+TEST_P(Stress, EveryMultiprocessorIsReached) {
   MultiprocessorWork work(device(), cuda::make_unit_runner(device().stream()));
   const Outcome outcome = attempt([&] {
     work.enqueue();
     work.check();
-    work.check_thoroughly();
   });
   EXPECT_TRUE(outcome.ok()) << outcome.message;
   EXPECT_EQ(work.answer(), cuda::device_attribute(cudaDevAttrMultiProcessorCount));
