@@ -10,10 +10,9 @@ from typing import Any
 
 import h5py
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from gpumuster.columns import Columns, blanks, length_of, runs_in
+from gpumuster.columns import Columns, blanks, length_of, mapped
 from gpumuster.output import PatientFile, replacing
 
 SHORTEST_CHUNK, LONGEST_CHUNK = 256, 1 << 15
@@ -59,7 +58,9 @@ class Appender:
 
     def _extend(self, group: h5py.Group, column: str, start: int, values: NDArray[Any]) -> None:
         if f"{group.name}/{column}" in WORD_COLUMNS:
-            values = _of_one_length(values)
+            values = mapped(values, str.encode, bytes)
+            # With room for the longest status, so that the column need not be widened later.
+            values = values.astype(np.promote_types(values.dtype, "S11"))
         dataset = group.get(column)
         if dataset is not None and not np.can_cast(values.dtype, dataset.dtype):
             values, start, dataset = np.concatenate([dataset[:], values]), 0, None
@@ -76,14 +77,6 @@ class Appender:
         dataset[start:] = values.astype(dataset.dtype) if values.dtype.kind == "S" else values
         if self._stream.failure:
             raise self._stream.failure
-
-
-def _of_one_length(words: NDArray[Any]) -> NDArray[np.bytes_]:
-    starts, lengths = runs_in(words)
-    codes, distinct = pd.factorize(words[starts])
-    # With room for the longest status, so that the column need not be widened later.
-    encoded = np.array([*(word.encode() for word in distinct), b"implausible"])
-    return np.asarray(encoded[codes].repeat(lengths))
 
 
 def _stored_type(dtype: np.dtype[Any]) -> Any:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -11,26 +13,45 @@ from numpy.typing import NDArray
 
 from gpumuster.schema import DEFAULTS, REQUIRED, WHOLE_NUMBERS, Default
 
+# As arrays, since pandas takes longer to wrap a small table than HDF5 takes to read it.
 Columns = dict[str, NDArray[Any]]
+Tables = dict[str, Columns]
 
 # The required columns that hold numbers, besides the whole ones.
 MEASURED = ("bytes", "median", "value", "reference", "readings")
+
+
+class _Type(NamedTuple):
+    dtype: np.dtype[Any]
+    in_memory: h5py.h5t.TypeID
+    is_text: bool
+
+
+@cache
+def _type_of(encoded: bytes) -> _Type:
+    dtype = h5py.h5t.decode(encoded).dtype
+    return _Type(dtype, h5py.h5t.py_create(dtype), h5py.check_string_dtype(dtype) is not None)
 
 
 class StoredColumns:
     """By h5py's low-level calls, since its objects cost more than reading a small dataset does."""
 
     def __init__(self, group: h5py.Group) -> None:
-        self._table = group.name.lstrip("/")
-        self._datasets: dict[str, tuple[Any, np.dtype[Any]]] = {}
+        self._table, members = group.name.lstrip("/"), group.id
+        self._datasets: dict[str, tuple[Any, _Type]] = {}
         lengths = set()
-        for name in group.id:
-            member = h5py.h5o.open(group.id, name)
-            if isinstance(member, h5py.h5d.DatasetID) and member.rank == 1:
-                dtype = member.dtype
-                if not (dtype.names or dtype.subdtype):
-                    self._datasets[name.decode()] = member, dtype
-                    lengths.add(member.shape[0])
+        names: list[bytes] = []
+        members.links.iterate(names.append)
+        for name in names:
+            member = h5py.h5o.open(members, name)
+            if (
+                isinstance(member, h5py.h5d.DatasetID)
+                and len(shape := list(member.shape or ())) == 1
+            ):
+                stored = _type_of(member.get_type().encode())
+                if not (stored.dtype.names or stored.dtype.subdtype):
+                    self._datasets[name.decode()] = member, stored
+                    lengths.add(shape[0])
         if len(lengths) > 1:
             raise ValueError(f"the columns of {group.name} differ in length")
         self.length: int = max(lengths, default=0)
@@ -38,10 +59,10 @@ class StoredColumns:
 
     def whole(self) -> Columns:
         columns = {}
-        for name, (dataset, dtype) in self._datasets.items():
-            values = np.empty(self.length, dtype)
+        for name, (dataset, stored) in self._datasets.items():
+            values = np.empty(self.length, stored.dtype)
             if self.length:
-                dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+                dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values, stored.in_memory)
             columns[name] = self._plain(name, values)
         return columns
 
@@ -51,23 +72,23 @@ class StoredColumns:
         return self._plain(name, values if wanted.all() else values[wanted])
 
     def _plain(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
-        is_text = h5py.check_string_dtype(self._datasets[name][1]) is not None
+        is_text = self._datasets[name][1].is_text
         if len(values):
             _check_kind(self._table, name, is_text)
-        if not is_text:
-            return _native(values, f"/{self._table}/{name}", name in WHOLE_NUMBERS)
-        # Few texts differ, so each is decoded once and the rows share it.
-        starts, lengths = runs_in(values)
-        codes, texts = pd.factorize(values[starts].astype(object))
-        return np.array([plain(text) for text in texts], dtype=object)[codes].repeat(lengths)
+        if is_text:
+            return mapped(values, lambda text: text.decode(errors="replace"))
+        return _native(values, f"/{self._table}/{name}", name in WHOLE_NUMBERS)
 
 
-def runs_in(values: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The start and the length of each stretch of equal values."""
-    is_start = np.ones(len(values), bool)
-    is_start[1:] = values[1:] != values[:-1]
-    starts = np.flatnonzero(is_start)
-    return starts, np.diff(starts, append=len(values))
+def mapped(
+    values: NDArray[Any], convert: Callable[[Any], Any], dtype: Any = object
+) -> NDArray[Any]:
+    """Few texts differ, so each is converted once and the rows share it."""
+    starts = np.flatnonzero(np.concatenate([[len(values) > 0], values[1:] != values[:-1]]))
+    firsts = values[starts].tolist()
+    converted = {text: convert(text) for text in dict.fromkeys(firsts)}
+    lengths = np.concatenate([starts[1:], [len(values)]])[: len(starts)] - starts
+    return np.array([converted[text] for text in firsts], dtype).repeat(lengths)
 
 
 def length_of(columns: Columns) -> int:

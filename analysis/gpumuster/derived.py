@@ -4,14 +4,13 @@ components, and the observations. Only this module knows benchmarks by name."""
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from gpumuster.schema import LATER_DEFAULTS
+from gpumuster.columns import Columns, Tables, filled, length_of, stacked
 
-Tables = dict[str, pd.DataFrame]
 COMPONENT_KEY = ["kind", "node", "name"]
 DECLARED = [
     "rated",
@@ -58,120 +57,138 @@ def derive(tables: Tables) -> None:
     """Adds whichever of them the tables lack."""
     cases = tables["cases"]
     if absent := [column for column in DECLARED if column not in cases]:
-        cases[absent] = _declarations(cases)[absent]
+        declared = _declarations(cases)
+        cases.update({column: declared[column] for column in absent})
     if "components" not in tables or "component" not in tables["results"]:
         _add_components(tables)
         tables.pop("observations", None)
     if "observations" not in tables:
         tables["observations"] = _observations(tables)
-    for name, defaults in LATER_DEFAULTS.items():
-        for column, default in defaults.items():
-            if column not in tables[name]:
-                tables[name][column] = default
     if "used_for" not in (components := tables["components"]):
-        components["used_for"] = np.where(components["rail"] == "", "", "jobs").astype(object)
+        rails = components.get("rail", filled(length_of(components), ""))
+        components["used_for"] = np.where(rails == "", "", "jobs").astype(object)
 
 
-def _declarations(cases: pd.DataFrame) -> pd.DataFrame:
+def _is_among(values: NDArray[Any], *words: str) -> NDArray[np.bool_]:
+    return np.array([value in words for value in values.tolist()], bool)
+
+
+def _declarations(cases: Columns) -> Columns:
     name, impl = cases["benchmark"], cases["impl"]
-    reduces = name.isin(["sum", "dot"])
-    resource = (
-        pd.Series("host", cases.index, dtype=object)
-        .mask(name.isin(["sum", "dot", "scan", "texture", "memory"]), "memory")
-        .mask(name.isin(["compute", "constant"]), "compute")
-        .mask(name == "transfer", "host-link")
-        .mask((name == "transfer") & (cases["memory_bound"] == 1), "memory")
-        .mask(cases["where"] == "host", "host")
-        .mask(name.isin(["allreduce", "link", "scaling"]), "network")
-    )
-    streams = (reduces & impl.isin(["cuda", "cub", "cublas"])) | (name == "memory")
+    reduces = _is_among(name, "sum", "dot")
+    resource = filled(len(name), "host")
+    resource[_is_among(name, "sum", "dot", "scan", "texture", "memory")] = "memory"
+    resource[_is_among(name, "compute", "constant")] = "compute"
+    resource[name == "transfer"] = "host-link"
+    resource[(name == "transfer") & (cases["memory_bound"] == 1)] = "memory"
+    resource[cases["where"] == "host"] = "host"
+    resource[_is_among(name, "allreduce", "link", "scaling")] = "network"
+    streams = (reduces & _is_among(impl, "cuda", "cub", "cublas")) | (name == "memory")
+    is_one_way = np.array([not str(text).startswith("both") for text in cases["variant"]], bool)
     rated = (cases["role"] == "work") & (
         (streams & (cases["bytes"] >= 1 << 28))
         | ((name == "compute") & (cases["operations"] >= 1e11))
-        | ((resource == "host-link") & ~cases["variant"].astype(str).str.startswith("both"))
+        | ((resource == "host-link") & is_one_way)
     )
     flags = {
         "rated": rated,
-        "adds_in_f64": reduces & ~impl.isin(["cub", "cublas"]),
+        "adds_in_f64": reduces & ~_is_among(impl, "cub", "cublas"),
         "sustained": name == "compute",
         "same_bits": name == "compute",
         "fresh_process": name == "startup",
     }
-    collective = name.where(name == "allreduce", "")
-    return pd.DataFrame(flags).astype("int32").assign(resource=resource, collective=collective)
+    return {column: values.astype(np.int32) for column, values in flags.items()} | {
+        "resource": resource,
+        "collective": np.where(name == "allreduce", name, ""),
+    }
 
 
-def numbers_in(components: pd.DataFrame, wanted: pd.DataFrame) -> NDArray[np.intp]:
+def component_keys(components: Columns) -> list[tuple[str, ...]]:
+    return list(zip(*(components[column].tolist() for column in COMPONENT_KEY), strict=True))
+
+
+def _numbers_in(components: Columns, wanted: Columns) -> NDArray[np.int32]:
     """The rows of `components` that have the kind, node and name of each `wanted` row."""
-    known = pd.MultiIndex.from_frame(components[COMPONENT_KEY])
-    return np.asarray(known.get_indexer(pd.MultiIndex.from_frame(wanted[COMPONENT_KEY])))
+    known = {key: number for number, key in enumerate(component_keys(components))}
+    return np.array([known.get(key, -1) for key in component_keys(wanted)], np.int32)
 
 
-def _nodes_and_gpus(ranks: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _nodes_and_gpus(ranks: Columns) -> tuple[Columns, Columns]:
     """A row for each rank in both. A rank without a GPU has its node in both."""
-    nodes = pd.DataFrame({"kind": "node", "name": ranks["node"], "node": ranks["node"]})
-    nodes = nodes.assign(model=ranks["cpu_model"], serial="", firmware="")
-    gpus = nodes.assign(
-        kind="gpu",
-        name=ranks["gpu_uuid"],
-        model=ranks["gpu_model"],
-        serial=ranks["serial"],
-        firmware=ranks["vbios"],
-    )
-    return nodes, gpus.where(ranks["gpu_uuid"] != "", nodes)
+    count = length_of(ranks)
+    nodes = {"kind": filled(count, "node"), "name": ranks["node"], "node": ranks["node"]}
+    nodes |= {
+        "model": ranks["cpu_model"],
+        "serial": filled(count, ""),
+        "firmware": filled(count, ""),
+    }
+    gpus = nodes | {
+        "kind": filled(count, "gpu"),
+        "name": ranks["gpu_uuid"],
+        "model": ranks["gpu_model"],
+        "serial": ranks["serial"],
+        "firmware": ranks["vbios"],
+    }
+    has_gpu = ranks["gpu_uuid"] != ""
+    return nodes, {name: np.where(has_gpu, gpus[name], nodes[name]) for name in nodes}
 
 
 def _add_components(tables: Tables) -> None:
     nodes, gpus = _nodes_and_gpus(tables["ranks"])
-    components = pd.concat([nodes, gpus]).drop_duplicates(COMPONENT_KEY, ignore_index=True)
-    parents = numbers_in(components, components.assign(kind="node", name=components["node"]))
-    components["parent"] = np.where(components["kind"] == "node", -1, parents).astype("int32")
+    both = stacked([nodes, gpus])
+    firsts = {key: row for row, key in reversed(list(enumerate(component_keys(both))))}
+    rows = sorted(firsts.values())
+    components = {name: values[rows] for name, values in both.items()}
+    own_nodes = components | {"kind": filled(len(rows), "node"), "name": components["node"]}
+    is_node = components["kind"] == "node"
+    components["parent"] = np.where(is_node, -1, _numbers_in(components, own_nodes)).astype("int32")
     tables["components"] = components
 
     results = tables["results"]
-    of_rank = np.array([numbers_in(components, nodes), numbers_in(components, gpus)], "int32")
-    on_gpu = (tables["cases"]["where"] == "gpu").to_numpy(dtype="int8")[results["case"]]
+    of_rank = np.array([_numbers_in(components, nodes), _numbers_in(components, gpus)])
+    on_gpu = (tables["cases"]["where"] == "gpu").astype("int8")[results["case"]]
     results["component"] = of_rank[on_gpu, results["rank"]]
     results["peer"] = np.where(results["partner"] < 0, -1, of_rank[on_gpu, results["partner"]])
 
 
-def _observations(tables: Tables) -> pd.DataFrame:
+def _observations(tables: Tables) -> Columns:
     """As src/evidence/nvml.cpp makes them from the same readings."""
     readings, ranks = tables["evidence"], tables["ranks"]
-    rank = readings["rank"].to_numpy()
-    component = numbers_in(tables["components"], _nodes_and_gpus(ranks)[1])
+    rank, count = readings["rank"].astype(int), length_of(ranks)
+    component = _numbers_in(tables["components"], _nodes_and_gpus(ranks)[1])
 
     def highest(column: str) -> NDArray[np.float64]:
-        best = readings[column].groupby(rank).max()
-        return np.asarray(best.reindex(ranks.index), dtype=float)
+        best = np.full(count, np.nan)
+        np.fmax.at(best, rank, readings[column])
+        return best
 
     def seen(
-        cause: str, shown: pd.Series[bool], value: NDArray[np.float64], reference: str = ""
-    ) -> pd.DataFrame:
-        times = readings["time"][shown].groupby(rank[shown]).agg(["size", "min"])
-        who = times.index.to_numpy(dtype=int)
-        return pd.DataFrame(
-            {
-                "component": component[who],
-                "part": np.full(len(who), "", dtype=object),
-                "cause": np.full(len(who), cause, dtype=object),
-                "value": value[who],
-                "reference": ranks[reference].to_numpy(float)[who] if reference else np.nan,
-                "readings": times["size"].to_numpy(),
-                "time": times["min"].to_numpy(float),
-                "source": np.full(len(who), "nvml", dtype=object),
-            }
-        )
+        cause: str, shown: NDArray[np.bool_], value: NDArray[np.float64], reference: str = ""
+    ) -> Columns:
+        times, first = np.bincount(rank[shown], minlength=count), np.full(count, np.nan)
+        np.fmin.at(first, rank[shown], readings["time"][shown])
+        who = np.flatnonzero(times)
+        # Ranks that share a GPU have all seen it.
+        who = who[np.sort(np.unique(component[who], return_index=True)[1])]
+        return {
+            "component": component[who],
+            "part": filled(len(who), ""),
+            "cause": filled(len(who), cause),
+            "value": value[who],
+            "reference": ranks[reference][who] * 1.0 if reference else filled(len(who), np.nan),
+            "readings": times[who],
+            "time": first[who],
+            "source": filled(len(who), "nvml"),
+        }
 
     parts = []
     for cause, (column, reference) in LINK_READINGS.items():
         best = highest(column)
-        is_low = (best < ranks[reference].to_numpy())[rank]
-        parts.append(seen(cause, readings[column].notna() & is_low, best, reference))
-    reasons = readings["throttle_reasons"].fillna(0).astype("int64")
+        is_low = (best < ranks[reference])[rank]
+        parts.append(seen(cause, ~np.isnan(readings[column]) & is_low, best, reference))
+    reasons = np.nan_to_num(readings["throttle_reasons"]).astype("int64")
     degrees = highest("temperature_c")
     for cause, (bit, unless) in CLOCK_REASONS.items():
         parts.append(seen(cause, (reasons & (bit | unless)) == bit, degrees))
     parts += [seen(cause, readings[name] > 0, highest(name)) for cause, name in COUNTS.items()]
-    rows = pd.concat([part for part in parts if len(part)] or parts[:1])
-    return rows.drop_duplicates(["component", "cause"], ignore_index=True)
+    return stacked(parts)

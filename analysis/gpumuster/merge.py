@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +14,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpumuster.appending import appending_to
-from gpumuster.columns import Columns, columns_of, filled, frame_of, length_of, stacked
-from gpumuster.derived import COMPONENT_KEY, is_anything_derived
-from gpumuster.results import SAMPLES_IN_A_READ, Floats, Run, SampleReader, open_run, run_in
+from gpumuster.columns import Columns, Tables, columns_of, filled, frame_of, length_of, stacked
+from gpumuster.derived import component_keys
+from gpumuster.reading_ahead import reading_ahead
+from gpumuster.results import SAMPLES_IN_A_READ, Floats, Run, SampleReader, open_run
 from gpumuster.results_file import ResultsFile, add_defaults
-from gpumuster.schema import FORMAT_VERSION, LATER_DEFAULTS, LONG_TABLES
-
-# As arrays, since pandas takes longer to wrap a small table than HDF5 takes to read it.
-Tables = dict[str, Columns]
+from gpumuster.schema import FORMAT_VERSION, LONG_TABLES
 
 # Enough that a write is worth its fixed cost.
 ROWS_IN_A_WRITE = 200_000
+SAMPLES_READ_AHEAD = 1 << 20
 
 
 def load_all(paths: Sequence[Path]) -> Run:
@@ -32,11 +32,11 @@ def load_all(paths: Sequence[Path]) -> Run:
     if len(paths) == 1:
         return open_run(paths[0])
     merger, readers, starts = _Merger(), [], []
-    for path in paths:
-        file = ResultsFile(path)
-        starts.append(merger.samples)
-        readers.append(file.read_samples)
-        merger.add(file.attrs, _take_tables(file), path.name, file.lengths["samples"])
+    with reading_ahead(ResultsFile, paths) as files:
+        for file in files:
+            starts.append(merger.samples)
+            readers.append(file.read_samples)
+            merger.add(file.attrs, _take_tables(file), file.path.name, file.lengths["samples"])
     return merger.run(_one_after_another(readers, [*starts, merger.samples]))
 
 
@@ -56,11 +56,12 @@ def merge_files(paths: Sequence[Path], output: Path, more_nodes: pd.DataFrame | 
     """As `merge`, into a file, holding only a few of the files at a time. Gives the number of
     ranks. `more_nodes` are rows of `/nodes` that belong to no job."""
     merger = _Merger()
-    with appending_to(output) as merged:
-        for path in _distinct(paths):
-            file = ResultsFile(path, ROWS_IN_A_WRITE)
-            merger.add(file.attrs, _take_tables(file), path.name, file.lengths["samples"])
-            for start in range(0, file.lengths["samples"] + 1, SAMPLES_IN_A_READ):
+    read = partial(ResultsFile, most_rows=ROWS_IN_A_WRITE, most_samples=SAMPLES_READ_AHEAD)
+    with reading_ahead(read, _distinct(paths)) as files, appending_to(output) as merged:
+        for file in files:
+            merger.add(file.attrs, _take_tables(file), file.path.name, file.lengths["samples"])
+            merged.append({"samples": {"value": file.samples}})
+            for start in range(len(file.samples), file.lengths["samples"], SAMPLES_IN_A_READ):
                 samples = file.read_samples(start, start + SAMPLES_IN_A_READ)
                 merged.append({"samples": {"value": samples}})
             for table in file.unread:
@@ -81,11 +82,8 @@ def _tables_of(run: Run) -> Tables:
 
 
 def _take_tables(file: ResultsFile) -> Tables:
-    """With all that a `Run` adds. The file keeps only their columns' names."""
-    tables = _tables_of(run_in(file)) if is_anything_derived(file.tables) else file.tables
-    for name, defaults in LATER_DEFAULTS.items():
-        add_defaults(tables[name], defaults)
-    file.tables = {name: dict(tables[name]) for name in file.unread}
+    """The file keeps only what it needs to read on."""
+    tables, file.tables = file.tables, {name: dict(file.tables[name]) for name in file.unread}
     return tables
 
 
@@ -124,8 +122,7 @@ class _Merger:
     def add(self, attrs: dict[str, Any], tables: Tables, name: str, sample_count: int) -> None:
         tables = _with_runs(attrs, tables, name)
         self._add_cases(tables.pop("cases"))
-        keys = zip(*(tables["components"][column] for column in COMPONENT_KEY), strict=True)
-        same_component = _numbers(self._components, keys)
+        same_component = _numbers(self._components, component_keys(tables["components"]))
         self._described += [(each, str(attrs.get("start_time", ""))) for each in same_component]
         runs, ranks = length_of(tables["runs"]), length_of(tables["ranks"])
         self._renumber(["run"], np.arange(runs) + self._runs)

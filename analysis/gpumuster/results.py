@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gpumuster.columns import frame_of, runs_in
-from gpumuster.derived import derive
+from gpumuster.columns import columns_of, frame_of, mapped
+from gpumuster.derived import derive, is_anything_derived
 from gpumuster.errors import OUT_OF_MEMORY, InputError
 from gpumuster.results_file import ROWS_IN_A_READ, ResultsFile, check_required
-from gpumuster.schema import DEFAULTS
+from gpumuster.schema import DEFAULTS, LATER_DEFAULTS
 
 __all__ = ["OUT_OF_MEMORY", "Floats", "InputError", "Run", "load", "open_run", "stretches"]
 
@@ -32,6 +32,15 @@ SAMPLES_IN_A_READ = 1 << 22
 def stretches(starts: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[np.int64]:
     """The positions in each stretch, one stretch after another."""
     return np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+
+
+def _add_defaults(
+    tables: dict[str, pd.DataFrame], defaults: Mapping[str, Mapping[str, Any]]
+) -> None:
+    for name, values in defaults.items():
+        table = tables.setdefault(name, pd.DataFrame())
+        for column in [column for column in values if column not in table]:
+            table[column] = values[column]
 
 
 class Run(Mapping[str, pd.DataFrame]):
@@ -49,11 +58,13 @@ class Run(Mapping[str, pd.DataFrame]):
     ) -> None:
         tables = {name: table.copy(deep=False) for name, table in tables.items()}
         check_required(tables)
-        for name, defaults in DEFAULTS.items():
-            table = tables.setdefault(name, pd.DataFrame())
-            for column in [column for column in defaults if column not in table]:
-                table[column] = defaults[column]
-        derive(tables)
+        _add_defaults(tables, DEFAULTS)
+        if is_anything_derived({name: list(table.columns) for name, table in tables.items()}):
+            columns = {name: columns_of(table) for name, table in tables.items()}
+            derive(columns)
+            rows = {name: tables[name].index for name in DEFAULTS}
+            tables = {name: frame_of(own, rows.get(name)) for name, own in columns.items()}
+        _add_defaults(tables, LATER_DEFAULTS)
         self.attrs = attrs
         self.read_samples = read_samples
         self.ranks = tables["ranks"]
@@ -128,13 +139,12 @@ class Run(Mapping[str, pd.DataFrame]):
     @cached_property
     def _stored_outcomes(self) -> pd.DataFrame:
         known: dict[str, int] = {}
-        codes = []
-        for piece in self.pieces("results", ["status"]):
-            words = piece["status"].to_numpy()
-            starts, lengths = runs_in(words)
-            numbers, distinct = pd.factorize(words[starts])
-            own = np.array([known.setdefault(word, len(known)) for word in distinct], np.int16)
-            codes.append(own[numbers].repeat(lengths))
+        codes = [
+            mapped(
+                piece["status"].to_numpy(), lambda word: known.setdefault(word, len(known)), "i2"
+            )
+            for piece in self.pieces("results", ["status"])
+        ]
         rows = self.read("results", ["rank", "case", "team"])
         rows["status"] = pd.Categorical.from_codes(np.concatenate(codes), pd.Index(list(known)))
         return rows

@@ -14,18 +14,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumuster.columns import Columns, StoredColumns, filled, length_of, plain
-from gpumuster.derived import is_anything_derived
+from gpumuster.derived import derive, is_anything_derived
 from gpumuster.errors import OUT_OF_MEMORY, InputError
-from gpumuster.schema import DEFAULTS, FORMAT_VERSION, LONG_TABLES, REFERENCES, REQUIRED
+from gpumuster.schema import (
+    DEFAULTS,
+    FORMAT_VERSION,
+    LATER_DEFAULTS,
+    LONG_TABLES,
+    REFERENCES,
+    REQUIRED,
+)
 
 ROWS_IN_A_READ = 1 << 20
 
 
 class ResultsFile:
     """`tables` has every column. A long table that has over `most_rows` is `unread`: it has no
-    rows there, and `read` gives them."""
+    rows there, and `read` gives them. `samples` are the first `most_samples`."""
 
-    def __init__(self, path: Path, most_rows: float = np.inf) -> None:
+    def __init__(self, path: Path, most_rows: float = np.inf, most_samples: int = 0) -> None:
         self.path = path
         with _opened(path) as file:
             self.attrs = {name: plain(value) for name, value in file.attrs.items()}
@@ -55,12 +62,18 @@ class ResultsFile:
                 else table.whole()
                 for name, table in stored.items()
             }
+            # Closing them one by one is faster than leaving it to the file.
+            stored.clear()
             for name, defaults in DEFAULTS.items():
                 add_defaults(self.tables.setdefault(name, {}), defaults)
             if not np.array_equal(self.tables["ranks"]["rank"], np.arange(self.lengths["ranks"])):
                 raise ValueError("/ranks is not in order")
             for name in {"results", "evidence", "components", "observations"} & set(self.tables):
                 _check_references(name, self.tables[name], self.lengths)
+            derive(self.tables)
+            for name, defaults in LATER_DEFAULTS.items():
+                add_defaults(self.tables[name], defaults)
+            self.samples = self._samples_in(file, 0, most_samples)
 
     def read(
         self, table: str, columns: Sequence[str], wanted: NDArray[np.bool_], start: int = 0
@@ -77,10 +90,13 @@ class ResultsFile:
             yield self.read(table, columns or list(self.tables[table]), wanted, start)
 
     def read_samples(self, start: int, stop: int | None) -> NDArray[np.float64]:
-        count = self.lengths["samples"]
         with self._reopened() as file:
-            stop = count if stop is None else min(stop, count)
-            return np.asarray(file["samples/value"][start:stop], dtype=np.float64)
+            return self._samples_in(file, start, stop)
+
+    def _samples_in(self, file: h5py.File, start: int, stop: int | None) -> NDArray[np.float64]:
+        count = self.lengths["samples"]
+        stop = count if stop is None else min(stop, count)
+        return np.asarray(file["samples/value"][start:stop], dtype=np.float64)
 
     @contextmanager
     def _reopened(self) -> Iterator[h5py.File]:

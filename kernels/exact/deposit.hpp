@@ -39,7 +39,7 @@ GPUMUSTER_PORTABLE Parts<T> split(T value) {
 
 template <class Mantissa, class Sink>
 GPUMUSTER_PORTABLE void deposit_digits(Mantissa mantissa, int exponent, bool negative, Sink& sink) {
-  constexpr int limbs = sizeof(Mantissa) / sizeof(std::uint32_t);
+  constexpr int limbs = 8 * sizeof(Mantissa) / Accumulator::digit_bits;
   const auto position = static_cast<unsigned>(exponent - Accumulator::lowest_exponent);
   const unsigned shift = position % Accumulator::digit_bits;
   Digits<limbs + 1> term{static_cast<int>(position / Accumulator::digit_bits), negative, {}};

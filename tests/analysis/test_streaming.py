@@ -1,6 +1,7 @@
 """What is read or written piece by piece equals what is made in memory."""
 
 import io
+import sys
 from pathlib import Path
 
 import h5py
@@ -10,11 +11,11 @@ import pytest
 
 import gpumuster
 from fleets import Fleet
-from gpumuster import export, formats, merge, results, results_file
+from gpumuster import export, formats, merge, reading_ahead, results, results_file
 from gpumuster.report.page import write_report
 from gpumuster.report.writing import Destination
 from gpumuster.summary import summarize
-from launching import TOP
+from launching import TOP, refusal, run
 
 
 @pytest.mark.parametrize("rows_in_a_write", [1, 100, 10**6])
@@ -38,6 +39,20 @@ def test_files_of_any_release_and_with_any_columns(monkeypatch, rows_in_a_write)
     last = gpumuster.load(paths[-1])
     own = written.results.tail(len(last.results))
     assert np.array_equal(written.samples_of(own), last.samples_of(last.results))
+
+
+def test_many_files_are_read_by_several_processes_and_a_damaged_one_is_named():
+    paths = [f"{number:02}.h5" for number in range(reading_ahead.FEWEST_FILES)]
+    for number, path in enumerate(paths):
+        Fleet(1, 1, first_node=number).write(path)
+    command = [sys.executable, "-m", "gpumuster", "merge", *paths, "-o"]
+    assert run(*command, "all.h5").returncode == 0
+    merged = gpumuster.load("all.h5")
+    assert list(merged.ranks.node) == [f"n{number}" for number in range(len(paths))]
+    assert np.array_equal(merged.samples.value[-55:], gpumuster.load(paths[-1]).samples.value)
+    Path("20.h5").write_bytes(Path("20.h5").read_bytes()[:5000])
+    assert "20.h5 is truncated" in refusal(run(*command, "again.h5"))
+    assert not list(Path().glob("*again*")) + list(Path().glob(".*partial"))
 
 
 @pytest.mark.parametrize("size", [1, 55, 56])
