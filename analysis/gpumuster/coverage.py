@@ -92,14 +92,10 @@ def checked_lines(
 
 
 def _stress_lines(run: Run, measured: pd.DataFrame) -> list[str]:
-    """For each load that is there to stress the GPU, the power that the median GPU drew."""
-    cases = run.cases[
-        (run.cases["role"] == "stress") & (run.cases[["bytes", "operations"]] == 0).all(axis=1)
-    ]
+    """For each `measured` load that only stresses the GPU, the power that the median GPU drew."""
+    is_load = (measured["role"] == "stress") & (measured[["bytes", "operations"]] == 0).all(axis=1)
     lines = []
-    for name, of_benchmark in cases.groupby("benchmark", sort=False):
-        if not of_benchmark.index.isin(measured.index).any():
-            continue
+    for name, of_benchmark in measured[is_load].sort_index().groupby("benchmark", sort=False):
         line = f"{name} {', '.join(of_benchmark['variant'].unique())}"
         readings = run.readings_where("case", of_benchmark.index, ["rank", "instant_power_w"])
         watts = readings.groupby("rank")["instant_power_w"].agg(["min", "max"]).median()

@@ -49,6 +49,25 @@ def test_format_1_with_components_from_an_h200_passes():
     assert (list(result.gpus.verdict), result.findings) == (["pass"], [])
 
 
+def test_the_stresses_of_an_h100_pass_and_only_those_that_ran_are_listed():
+    run = gpumuster.load(DATA / "format-1-stress.h5")
+    result = gpumuster.verdict(run)
+    assert (result.findings, len(result.rates), result.rates.expected.notna().all()) == (
+        [],
+        10,
+        True,
+    )
+    assert "sm by itself, while hot: from 254 to 866 W" in result.checked
+    run.results = run.results[run.results.case.map(run.cases.variant) != "while hot"]
+    assert not any("while hot" in line for line in gpumuster.verdict(run).checked)
+
+
+def test_a_real_xid_of_another_process_blames_no_gpu():
+    result = gpumuster.verdict(gpumuster.load(DATA / "format-1-xid.h5"))
+    assert result.findings == []
+    assert "application-xid" in [note.cause for note in result.noted]
+
+
 def test_format_1_with_real_collectives_blames_nothing():
     run = gpumuster.load(DATA / "format-1-nccl.h5")
     rows = run.results.join(run.cases, on="case")
