@@ -18,7 +18,7 @@ LIKE = ["case", "gpu_model", "multiprocessors", "driver", "library"]
 
 
 def odd_bit_signs(run: Run, conditions: Conditions) -> Iterator[Sign]:
-    rows = of_cases(run, run.cases["same_bits"] == 1)
+    rows = of_cases(run, run.cases["same_bits"] == 1, ["rank", "case", "status", "answer"])
     rows = rows[(rows["status"] == "ok") & rows["answer"].notna()]
     rows = joined(run, rows, ["node", "gpu_uuid", "gpu_model", "multiprocessors", "driver"])
     rows["library"] = ""

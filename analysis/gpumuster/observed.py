@@ -92,7 +92,7 @@ class _Wiring:
         self.read: Counter[str] = Counter()
         self.alike: Counter[tuple[str, str, float]] = Counter()
         for each in filter(None, (run, baseline)):
-            read = each.ranks.iloc[each.highest_readings([]).index]
+            read = each.ranks[gpus_of(each)["was_read"]]
             self.read.update(read.drop_duplicates(["node", "gpu_uuid"])["gpu_model"])
             seen = each.observations.drop_duplicates(["component", "cause"])
             models = each.components["model"].to_numpy()[seen["component"]]

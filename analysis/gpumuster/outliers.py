@@ -70,8 +70,9 @@ def assess(
         levels[:] = VERDICTS.index("inconclusive")
     elif (grave | apart).any():
         counts = peers["sample_count"].to_numpy()
-        some = slice(None, None, 1 + int(counts.sum()) // MOST_RESIDUALS)
-        residuals = _residuals(samples(peers.iloc[some]), medians[some], counts[some])
+        # Neighbours' samples lie together in the file, so they are taken in blocks.
+        some = np.arange(len(peers)) // 128 % (1 + int(counts.sum()) // MOST_RESIDUALS) == 0
+        residuals = _residuals(samples(peers[some]), medians[some], counts[some])
         log_chance = _log_chance_of_noise(excess[slow], counts[slow], residuals)
         log_chance *= np.where(np.isnan(retests[slow]), 1, 2)
         # One or two samples say nothing about their own noise. Then only the fleet can: if many

@@ -21,7 +21,9 @@ def overlap_shares(run: Run) -> pd.DataFrame:
     """The rows of such work, with the `share` of its speed alone that it kept, and its `best`."""
     cases = run.cases
     rows = of_cases(
-        run, (cases["alone_in"] != "") | cases["variant"].isin(set(cases["alone_in"]) - {""})
+        run,
+        (cases["alone_in"] != "") | cases["variant"].isin(set(cases["alone_in"]) - {""}),
+        ["rank", "case", "status", "attempt", "median", "median_low"],
     )
     rows = rows[(rows["status"] == "ok") & (rows["attempt"] == 1) & (rows["median"] > 0)]
     rows = joined(

@@ -25,7 +25,7 @@ def joined(run: Run, rows: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame
 
 def in_cases(run: Run, selected: pd.Series[bool]) -> NDArray[np.bool_]:
     """Whether each result is of one of the selected cases."""
-    return np.asarray(selected.to_numpy(bool)[run.outcomes["case"].to_numpy()])
+    return selected.to_numpy(bool).take(run.outcomes["case"].to_numpy())
 
 
 def of_cases(

@@ -75,6 +75,7 @@ class Run(Mapping[str, pd.DataFrame]):
         self._tables = tables
         # The files that still hold a table's rows.
         self._unread = dict.fromkeys(file.unread, file) if file else {}
+        self._highest: dict[tuple[str, ...], pd.DataFrame] = {}
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -151,10 +152,11 @@ class Run(Mapping[str, pd.DataFrame]):
 
     def highest_readings(self, columns: Sequence[str]) -> pd.DataFrame:
         """A row for each rank that has any readings."""
+        if "evidence" in self._unread and tuple(columns) in self._highest:
+            return self._highest[tuple(columns)]
         pieces = self.pieces("evidence", ["rank", *columns])
-        highest = next(pieces).groupby("rank").max()
-        for piece in pieces:
-            highest = pd.concat([highest, piece.groupby("rank").max()]).groupby("rank").max()
+        highest = pd.concat(piece.groupby("rank").max() for piece in pieces).groupby("rank").max()
+        self._highest[tuple(columns)] = highest
         return highest
 
     def readings_where(
@@ -191,13 +193,14 @@ class Run(Mapping[str, pd.DataFrame]):
         gaps = offsets[1:] - (offsets + counts)[:-1]
         is_next_read = np.diff(offsets // SAMPLES_IN_A_READ) != 0
         starts = np.flatnonzero((gaps < 0) | (gaps > longest_gap) | is_next_read) + 1
-        parts = [np.empty(0)]
+        parts = []
         for near, sizes in zip(np.split(offsets, starts), np.split(counts, starts), strict=True):
             if len(near):
                 span = self.read_samples(int(near[0]), int(near[-1] + sizes[-1]))
-                is_all = len(span) == sizes.sum()
+                # A caller's own array must not be handed out, but what a file gave may be.
+                is_all = len(span) == sizes.sum() and bool(self._unread)
                 parts.append(span if is_all else span[stretches(near - near[0], sizes)])
-        return np.concatenate(parts)
+        return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0), *parts])
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         return self.samples if name == "samples" else self._whole(name)

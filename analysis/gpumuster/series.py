@@ -10,12 +10,11 @@ from gpumuster.causes import Conditions
 from gpumuster.findings import Sign
 from gpumuster.outliers import FEWEST_PEERS
 from gpumuster.peers import Limits, centre_and_spread
-from gpumuster.results import Run
+from gpumuster.results import SAMPLES_IN_A_READ, Run
 from gpumuster.rules import RULES
 
 SERIES = RULES["series"]
 FEWEST_WINDOWS = 3
-SAMPLES_AT_A_TIME = 1 << 22
 SENTENCES = {
     "drift": "ends {case} at {speed} of the speed at which it began",
     "dip": "dips in {case} to {speed} of its usual speed",
@@ -25,13 +24,14 @@ SENTENCES = {
 
 def _shapes_of(run: Run, rows: pd.DataFrame, windows: int) -> pd.DataFrame:
     counts, medians = rows["sample_count"].to_numpy(), rows["median"].to_numpy()
+    samples, longest = run.samples_of(rows), SERIES["longest_sample"] * medians
     # One sample that waited for something else must not count as a dip.
-    samples = np.minimum(
-        run.samples_of(rows) / np.repeat(medians, counts), SERIES["longest_sample"]
-    )
+    if not samples.max() <= longest.min():
+        samples = np.minimum(samples, np.repeat(longest, counts))
     edges = counts[:, None] * np.arange(windows + 1) // windows
     starts = (np.cumsum(counts) - counts)[:, None] + edges[:, :-1]
     means = np.add.reduceat(samples, starts.ravel()).reshape(starts.shape) / np.diff(edges)
+    means /= medians[:, None]
     ends = max(1, round(SERIES["end_share"] * windows))
     return pd.DataFrame(
         {
@@ -54,7 +54,8 @@ def series_shapes(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
     windows = np.minimum(seconds // SERIES["shortest_window_seconds"], rows["sample_count"] // 3)
     rows = rows.assign(windows=windows.clip(upper=SERIES["most_windows"]))
     rows = rows[rows["windows"] >= FEWEST_WINDOWS]
-    batches = rows["sample_count"].cumsum() // SAMPLES_AT_A_TIME
+    # So that each batch is one read.
+    batches = rows["first_sample"] // SAMPLES_IN_A_READ
     shapes = [
         _shapes_of(run, batch, int(batch["windows"].iloc[0]))
         for _, batch in rows.groupby([batches, rows["windows"]])

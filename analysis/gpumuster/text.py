@@ -41,7 +41,9 @@ def printable(text: str) -> str:
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    return [dict(zip(table, row, strict=True)) for row in table.itertuples(index=False)]  # type: ignore[arg-type]
+    names = [str(name) for name in table]
+    columns = [cells.tolist() for _, cells in table.items()]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def title(case: dict[str, Any]) -> str:

@@ -121,13 +121,14 @@ def like_groups(
     )
     model, models = pd.factorize(run.ranks["gpu_model"])
     host, hosts = pd.factorize(pd.Series(_hosts(conditions)))
-    cases = rows["case"].to_numpy()
+    counts = np.bincount(rows["case"])
+    order = np.argsort(rows["case"].to_numpy(np.min_scalar_type(len(counts))), kind="stable")
     # A case at a time, since grouping all rows at once would copy them all.
-    for case in np.flatnonzero(np.bincount(cases)):
-        places = np.flatnonzero(cases == case)
-        of_case = rows.iloc[places].set_index(places)
-        ranks = of_case["rank"].to_numpy()
-        for _, peers in of_case.groupby([model[ranks], host[ranks] * crosses_host[case]]):
+    for case, places in enumerate(np.split(order, np.cumsum(counts)[:-1])):
+        ranks = rows["rank"].to_numpy()[places]
+        kinds = model[ranks] * len(hosts) + host[ranks] * crosses_host.get(case, False)
+        for kind in np.sort(pd.unique(kinds)):
+            peers = rows.iloc[places[kinds == kind]].set_index(places[kinds == kind])
             rank = peers["rank"].iloc[0]
             yield (
                 (keys[case], models[model[rank]], hosts[host[rank]] * bool(crosses_host[case])),
@@ -146,11 +147,14 @@ def baseline_times(baseline: Run) -> dict[Likeness, Floats]:
 
 
 def least_delays(run: Run, rows: pd.DataFrame) -> Floats:
+    return _least_delays((run.ranks["host_kind"] == "physical").to_numpy(), rows)
+
+
+def _least_delays(is_physical: NDArray[np.bool_], rows: pd.DataFrame) -> Floats:
     rule = RULES["latencies"]
-    is_physical = (run.ranks["host_kind"] == "physical").to_numpy()[rows["rank"]]
     # A handful of samples can all have waited for a core.
     return np.select(
-        [rows["sample_count"].to_numpy() < rule["few_samples"], is_physical],
+        [rows["sample_count"].to_numpy() < rule["few_samples"], is_physical[rows["rank"]]],
         [rule["least_delay_seconds_in_few_samples"], rule["least_delay_seconds"]],
         rule["least_delay_seconds_unless_bare_metal"],
     )
@@ -166,6 +170,7 @@ def against_peers(
     """`rows`, each with its assessment against the run's like GPUs. Where the `earlier` times of a
     baseline give a worse one, or the only one, it is that, and `by_baseline` says so."""
     steady, resources = is_steady(run.cases), resource_behind(run.cases)
+    is_physical = (run.ranks["host_kind"] == "physical").to_numpy()
     found: Columns = {
         "verdict": np.zeros(len(rows), np.int8),
         **{name: np.full(len(rows), math.nan) for name in ("excess", "typical")},
@@ -179,7 +184,7 @@ def against_peers(
         own_limits = limits_for(resources[case], limits) if steady[case] else None
         held = partial(
             assess,
-            peers.assign(least_delay=least_delays(run, peers)),
+            peers.assign(least_delay=_least_delays(is_physical, peers)),
             run.samples_of,
             own_limits,
             len(rows),
