@@ -32,6 +32,9 @@ GPUMUSTER_PORTABLE To bit_cast(From from) {
   return to;
 }
 
+/// The bits of a signalling NaN. No addition gives them, so they mark a sum that is yet to come.
+constexpr std::uint64_t no_sum_yet = 0x7FF4'0000'0000'0001;
+
 GPUMUSTER_PORTABLE constexpr Index divide_up(Index count, Index divisor) {
   return (count + divisor - 1) / divisor;
 }

@@ -14,7 +14,7 @@ class Mailbox {
  public:
   /// Empties the box and gives the address for the kernel.
   double* open() {
-    word() = empty;
+    word() = no_sum_yet;
     return slot_.get();
   }
 
@@ -23,7 +23,7 @@ class Mailbox {
     constexpr int polls_between_queries = 1 << 16;
     for (bool ended = false;;) {
       for (int poll = 0; poll < polls_between_queries; ++poll) {
-        if (const std::uint64_t bits = word(); bits != empty) {
+        if (const std::uint64_t bits = word(); bits != no_sum_yet) {
           return bit_cast<double>(bits);
         }
       }
@@ -35,9 +35,6 @@ class Mailbox {
   }
 
  private:
-  /// A signalling NaN, which no addition gives.
-  static constexpr std::uint64_t empty = 0x7FF4'0000'0000'0001;
-
   volatile std::uint64_t& word() { return *reinterpret_cast<volatile std::uint64_t*>(slot_.get()); }
 
   PinnedMemory<double> slot_ = allocate_pinned<double>();

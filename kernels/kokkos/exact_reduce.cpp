@@ -1,5 +1,7 @@
 // Threads add in registers and spill to their team's accumulator in scratch memory, as the CUDA
 // kernel's do. An accumulator is too large to be the value of a parallel_reduce on a GPU.
+#include <algorithm>
+
 #include "kernels/exact/block_accumulator.hpp"
 #include "kernels/exact/running_sum.hpp"
 #include "kernels/kokkos/kernels.hpp"
@@ -47,7 +49,8 @@ class ExactReduction final : public Reduction<T> {
 
   void enqueue(const T* x, const T* y, Index length) override {
     using Kernel = AddGroupExactly<T, Kind>;
-    const Lanes<T, Kind> lanes(x, y, length, space_.concurrency());
+    const int resident = space_.concurrency() / Lanes<T, Kind>::group;
+    const Lanes<T, Kind> lanes(x, y, length, std::max(resident, exact::fewest_blocks(length)));
     // Were the kernel to store nothing, the last call's answer must not pass for this one's.
     result_().words[Accumulator::not_numbers] = 1;
     Kokkos::parallel_for("gpumuster::reduce_exactly",

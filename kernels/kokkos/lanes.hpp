@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "kernels/batches.hpp"
-#include "kernels/exact/block_accumulator.hpp"
 #include "kernels/kokkos/space.hpp"
 
 namespace gpumuster::kokkos {
@@ -21,11 +20,13 @@ struct Lanes {
   int groups;
   Index tiles_each;
 
-  Lanes(const T* x, const T* y, Index length, Index concurrency) : loads{x, y, length} {
-    const Index tiles = std::max<Index>(divide_up(length, tile_packs * Pack<T>::size), 1);
-    const Index wanted = std::max<Index>(concurrency / group, exact::fewest_blocks(length));
-    groups = static_cast<int>(std::min(wanted, tiles));
-    tiles_each = divide_up(tiles, groups);
+  constexpr Lanes(const T* x, const T* y, Index length, Index most_groups)
+      : loads{x, y, length},
+        groups(static_cast<int>(std::min(most_groups, tiles_in(length)))),
+        tiles_each(divide_up(tiles_in(length), groups)) {}
+
+  static constexpr Index tiles_in(Index length) {
+    return std::max<Index>(divide_up(length, tile_packs * Pack<T>::size), 1);
   }
 
   /// Each group is a team.

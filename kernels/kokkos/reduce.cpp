@@ -66,7 +66,7 @@ class RoundedReduction final : public Reduction<T> {
     // Each team ends in a sum of its own, which only a long vector repays.
     const Index batch = Lanes<T, Kind>::Loads::size;
     const Index waves = std::clamp<Index>(length / (8 * batch * concurrency_), 1, most_waves);
-    const Lanes<T, Kind> lanes(x, y, length, waves * concurrency_);
+    const Lanes<T, Kind> lanes(x, y, length, waves * concurrency_ / Lanes<T, Kind>::group);
     result_() = std::numeric_limits<double>::quiet_NaN();
     Kokkos::parallel_for(
         "gpumuster::reduce", Teams(space_, lanes.groups, Lanes<T, Kind>::group),
@@ -80,6 +80,8 @@ class RoundedReduction final : public Reduction<T> {
 
  private:
   static constexpr Index most_waves = on_host ? 1 : 16;
+  static_assert(Lanes<T, Kind>(nullptr, nullptr, Index{1} << 38, 1).groups == 1,
+                "`partials_` has room only for the groups that were asked for");
 
   Execution space_;
   Index concurrency_;

@@ -21,28 +21,25 @@ constexpr int tile_packs = team_size * rows;
 
 /// The bits of each tile's total.
 struct TileTotals {
-  /// A signalling NaN, which no addition gives.
-  static constexpr std::uint64_t absent = 0x7FF4'0000'0000'0001;
-
   volatile std::uint64_t* own;
   /// Those of the next launch, which this one clears.
   std::uint64_t* next;
 
   KOKKOS_INLINE_FUNCTION void publish(int tile, double total) const {
     own[tile] = bit_cast<std::uint64_t>(total);
-    next[tile] = absent;
+    next[tile] = no_sum_yet;
   }
 
   /// Starts a read that `await` finishes, so that other work can hide its latency.
   [[nodiscard]] KOKKOS_INLINE_FUNCTION std::uint64_t peek(int tile, int end) const {
     if (tile >= end) {
-      return absent;
+      return no_sum_yet;
     }
     return own[tile];
   }
 
   [[nodiscard]] KOKKOS_INLINE_FUNCTION double await(int tile, std::uint64_t seen) const {
-    while (seen == absent) {
+    while (seen == no_sum_yet) {
       seen = own[tile];
     }
     return bit_cast<double>(seen);
@@ -88,7 +85,7 @@ struct ScanTiles {
       if (drawn < tiles) {
         publish(team, drawn, loaded);
       }
-      for (; watched < staged; watched += team_size, seen = TileTotals::absent) {
+      for (; watched < staged; watched += team_size, seen = no_sum_yet) {
         watched_sum += totals.await(watched, seen);
       }
       double before = watched_sum;
@@ -167,7 +164,7 @@ class OnePassScan final : public Scan<T> {
         tiles_(std::max<Index>(divide_up(length, Index{tile_packs} * Pack<T>::size), 1)),
         teams_(static_cast<int>(std::clamp<Index>(space_.concurrency() / team_size, 1, tiles_))),
         slots_("tile totals", 2 * tiles_) {
-    Kokkos::deep_copy(slots_, TileTotals::absent);
+    Kokkos::deep_copy(slots_, no_sum_yet);
   }
 
   void enqueue(const T* input, T* output) override {
