@@ -1,11 +1,13 @@
-// mpirun -n 4 gpumuster-scale RANKS FILE
+// mpirun -n 4 gpumuster-scale RANKS FILE [SECONDS]
 // Drives the real gather and write code with that many ranks' worth of the standard suite, each
 // process standing in for its share of them. The numbers are made up: GPU 77 is 15% slow.
+// SECONDS is spent waiting, as if the cases ran, which leaves time for saves on the way.
 #include <fmt/core.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <random>
+#include <thread>
 
 #include "build.hpp"
 #include "src/base/clock.hpp"
@@ -53,7 +55,7 @@ void make_up(const Case& planned, int first_case, int rank, std::mt19937& random
   }
 }
 
-void drive(int ranks, const std::string& path) {
+void drive(int ranks, const std::string& path, double seconds) {
   const MpiSession session({.seconds_to_start = 60});
   const Communicator world = Communicator::world();
   Job job(world, 600, OutputFile(path, true));
@@ -82,6 +84,7 @@ void drive(int ranks, const std::string& path) {
       make_up(planned, first_case, rank, random, measured);
     }
     job.begin(title_of(planned.row));
+    std::this_thread::sleep_for(std::chrono::duration<double>(seconds) / plan.size());
     gathering += seconds_of([&] { job.submit(measured); });
     first_case += static_cast<int>(planned.metrics.size());
   }
@@ -99,10 +102,10 @@ void drive(int ranks, const std::string& path) {
 }  // namespace gpumuster
 
 int main(int count, char** arguments) try {
-  if (count != 3) {
-    gpumuster::refuse("usage: mpirun -n 4 gpumuster-scale RANKS FILE");
+  if (count != 3 && count != 4) {
+    gpumuster::refuse("usage: mpirun -n 4 gpumuster-scale RANKS FILE [SECONDS]");
   }
-  gpumuster::drive(std::stoi(arguments[1]), arguments[2]);
+  gpumuster::drive(std::stoi(arguments[1]), arguments[2], count == 4 ? std::stod(arguments[3]) : 0);
   return 0;
 } catch (const std::exception& error) {
   static_cast<void>(std::fprintf(stderr, "%s\n", error.what()));
