@@ -125,6 +125,8 @@ def test_strong_scaling_with_fewer_elements_than_ranks():
     assert mpirun(5, *CPU, "--only", "scaling", "--elements", 3, "-o", "r.h5").returncode == 0
     strong = rows_of().query("variant.str.startswith('strong')")
     assert strong.groupby("team_size").size().to_dict() == {1: 1, 2: 2, 4: 4, 5: 5}
+    # The whole call's time, which job scripts know by this name.
+    assert set(strong.metric) == {"total"}
     assert np.allclose(strong.answer, strong.answer.iloc[0], rtol=1e-14)
 
 
