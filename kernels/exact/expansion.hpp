@@ -8,12 +8,12 @@
 
 namespace gpumuster::exact {
 
-/// A sum held without error in a few doubles, each taking the rounding error of the one before.
+/// A sum held without error in pairs of doubles, of which the second takes the first's rounding.
 /// A batch is added with no branch for each value. The answer is false where that lost a bit or met
 /// an overflow, a NaN or an infinity, and the expansion is then of no use.
 struct Expansion {
-  /// Only products of doubles reach the last.
-  static constexpr int length = 3;
+  /// The second pair is for the rounding errors of products of doubles.
+  static constexpr int length = 4;
   double terms[length];
 
   template <int N>
@@ -21,7 +21,7 @@ struct Expansion {
     bool lost = false;
     GPUMUSTER_UNROLL
     for (int i = 0; i < N; ++i) {
-      lost |= absorb<0, 2>(values[i]) != 0;
+      lost |= !absorb<0>(values[i]);
     }
     return !lost;
   }
@@ -33,7 +33,7 @@ struct Expansion {
     for (int i = 1; i < N; ++i) {
       total += values[i];
     }
-    const bool lost = absorb<0, 2>(total) != 0;
+    const bool lost = !absorb<0>(total);
     return adds_exactly_as_doubles(values) && !lost;
   }
 
@@ -46,8 +46,8 @@ struct Expansion {
     for (int i = 0; i < N; ++i) {
       // Written as an fma so that no compiler fuses the product into the next addition.
       const double product = fma(x[i], y[i], 0.0);
-      lost |= absorb<0, 3>(product) != 0;
-      lost |= absorb<1, 2>(fma(x[i], y[i], -product)) != 0;
+      lost |= !absorb<0>(product);
+      lost |= !absorb<2>(fma(x[i], y[i], -product));
       lost |= fabs(product) < smallest_safe_product && x[i] != 0 && y[i] != 0;
     }
     return !lost;
@@ -63,17 +63,23 @@ struct Expansion {
     return add(products);
   }
 
-  /// Knuth's TwoSum through `Count` terms from `First` on. Returns what they could not hold.
-  template <int First, int Count>
-  GPUMUSTER_PORTABLE double absorb(double value) {
-    GPUMUSTER_UNROLL
-    for (int i = First; i < First + Count; ++i) {
-      const double sum = terms[i] + value;
-      const double taken = sum - terms[i];
-      value = (terms[i] - (sum - taken)) + (value - taken);
-      terms[i] = sum;
-    }
-    return value;
+  /// Adds to the pair at `First`, and says whether that was exact. Every operation counts: an H200
+  /// at its memory's full speed is near its power cap.
+  template <int First>
+  GPUMUSTER_PORTABLE bool absorb(double value) {
+    // Knuth's TwoSum.
+    const double high = terms[First];
+    const double sum = high + value;
+    const double taken = sum - high;
+    const double error = (high - (sum - taken)) + (value - taken);
+    const double low = terms[First + 1];
+    const double rest = low + error;
+    terms[First] = sum;
+    terms[First + 1] = rest;
+    // Taking the larger addend off a sum never rounds, so one of these shows any lost bit.
+    const bool gives_error = rest - low == error;
+    const bool gives_low = rest - error == low;
+    return gives_error && gives_low;
   }
 
   /// A double has 29 more bits than a float: 5 for the carries of 32 values, and 24 for the

@@ -2,6 +2,7 @@
 #include <limits>
 #include <random>
 
+#include "kernels/exact/expansion.hpp"
 #include "kernels/exact/host.hpp"
 #include "kernels/reference.hpp"
 #include "src/benchmarks/reduction.hpp"
@@ -155,6 +156,37 @@ TEST(ExactOnHost, GivesKnownAnswers) { expect_known_answers(on_host<double>); }
 TEST(ExactOnHost, AgreesWithBigNumbers) {
   expect_big_number_answers<float>(on_host<float>);
   expect_big_number_answers<double>(on_host<double>);
+}
+
+TEST(Expansion, HoldsTheExactSumOrSaysThatItDoesNot) {
+  constexpr int trials = 4000;
+  std::mt19937_64 random(1);
+  int held = 0;
+  for (int trial = 0; trial < trials; ++trial) {
+    // A pair of doubles can hold values that lie up to about 53 binades apart.
+    std::uniform_int_distribution<int> exponent(0, trial % 200);
+    const auto number = [&] {
+      return std::ldexp(std::uniform_real_distribution(-1.0, 1.0)(random), exponent(random));
+    };
+    const double x[] = {number(), number(), number(), number()};
+    const double y[] = {number(), number(), number(), number()};
+    const bool products = random() % 2 == 0;
+    exact::Expansion sum{};
+    if (!(products ? sum.add_products(x, y) : sum.add(x))) {
+      ASSERT_GT(exponent.max(), 10) << "trial " << trial;
+      continue;
+    }
+    ++held;
+    BigNumber difference;
+    for (int i = 0; i < std::ssize(x); ++i) {
+      difference.add_product(x[i], products ? y[i] : 1);
+    }
+    for (const double term : sum.terms) {
+      difference.add_product(term, -1);
+    }
+    ASSERT_EQ(difference.rounded(), 0) << "trial " << trial;
+  }
+  EXPECT_LT(held, trials * 9 / 10);
 }
 
 TEST(Reference, AgreesWithAddingEveryElement) {
