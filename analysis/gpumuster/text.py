@@ -18,6 +18,11 @@ def count(number: int) -> str:
     return f"2^{int(number).bit_length() - 1}" if is_power else str(number)
 
 
+def figure(value: float) -> str:
+    """With three significant digits, or as many more as keep a large one from an exponent."""
+    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+
 def seconds(value: float) -> str:
     if math.isnan(value):
         return "-"
@@ -93,8 +98,7 @@ def pace(case: Mapping[str, Any], time: float) -> str:
     if case["operations"] > 0 and case["operation"] in ("flop", "op"):
         return f"{case['operations'] / time / 1e12:.1f} T{case['operation']}/s"
     if case["bytes"] > 0:
-        rate = case["bytes"] / time / 1e9
-        return f"{rate:.0f} GB/s" if rate >= 100 else f"{rate:.3g} GB/s"
+        return f"{figure(case['bytes'] / time / 1e9)} GB/s"
     return seconds(time)
 
 

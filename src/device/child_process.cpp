@@ -149,7 +149,7 @@ Bytes ChildProcess::finish(double seconds, bool for_each_step) {
   const auto expect_time_left = [&] {
     if (spent > seconds) {
       throw Fault(
-          {Status::timeout, fmt::format("a child process on this GPU did not end within {:.3g} s; "
+          {Status::timeout, fmt::format("a child process on this GPU did not end within {:.1f} s; "
                                         "likely cause: the GPU or its driver hangs",
                                         seconds)});
     }

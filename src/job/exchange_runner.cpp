@@ -229,7 +229,7 @@ bool ExchangeRunner::stops_growing(const Case& measured, const std::vector<Trial
     return false;
   }
   too_long_[series_of(measured.row)] = fmt::format(
-      "one call would take over {:.2g} s on these links; a longer --deadline allows it", allowed);
+      "one call would take over {:.2f} s on these links; a longer --deadline allows it", allowed);
   return true;
 }
 

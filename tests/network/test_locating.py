@@ -6,6 +6,7 @@ import pytest
 
 from gpumuster import load, verdict
 from gpumuster.compare import compare
+from gpumuster.fabric.flows import bits
 from gpumuster.merge import merge
 from gpumuster.report.network_figures import rail_map
 from simulated_network import LINE_RATE, Tree
@@ -176,3 +177,11 @@ def test_the_map_has_a_cell_for_each_port_and_each_uplink():
     assert (ports.shape, uplinks.shape) == ((2, 12), (2, 3))
     assert [list(place) for place in (ports < 80).nonzero()] == [[1], [10]]
     assert [list(place) for place in (uplinks < 80).nonzero()] == [[0], [0]]
+
+
+@pytest.mark.parametrize(
+    ("rate", "shown"),
+    [(1.55e12, "1550 Gb/s"), (48.44e9, "48.4 Gb/s"), (999.7e6, "1000 Mb/s"), (9.5e6, "9.5 Mb/s")],
+)
+def test_a_rate_is_shown_without_an_exponent(rate, shown):
+    assert bits(rate / 8) == shown

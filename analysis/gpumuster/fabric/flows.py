@@ -41,7 +41,8 @@ def usual_scatter(values: ArrayLike) -> float:
 
 
 def bits(rate: float) -> str:
-    return f"{rate * 8e-9:.3g} Gb/s" if rate * 8 >= 1e9 else f"{rate * 8e-6:.3g} Mb/s"
+    unit, scale = ("Gb/s", 1e9) if rate * 8 >= 1e9 else ("Mb/s", 1e6)
+    return f"{text.figure(rate * 8 / scale)} {unit}"
 
 
 def listed(names: Iterable[str]) -> str:

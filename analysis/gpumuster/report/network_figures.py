@@ -57,4 +57,4 @@ def _draw(axes: Axes, rows: pd.DataFrame, column: str) -> None:
         for place, (share, label) in enumerate(zip(shares[row], labels[row], strict=True)):
             if label >= 0:
                 colour = "white" if share < 0.5 else "black"
-                axes.text(place, row, f"{label:.3g}", ha="center", va="center", color=colour)
+                axes.text(place, row, text.figure(label), ha="center", va="center", color=colour)
