@@ -113,7 +113,7 @@ void add_run(CLI::App& program, RunOptions& options, Command& chosen) {
   Selection& selection = options.selection;
   add_choice(run, "--suite", selection.suite,
              {{"quick", Suite::quick}, {"standard", Suite::standard}, {"full", Suite::full}},
-             "how much to measure: on one GPU about 7 s, 1 min (the default) or 5 min");
+             "how much to measure: on one GPU about 6 s, 1 min (the default) or 4 min");
   add_names(run, "--only", selection.benchmarks, "these benchmarks alone; see `gpumuster list`");
   add_names(run, "--impl", selection.impls, "these implementations alone");
   add_names(run, "--dtype", selection.dtypes, "these element types alone");
