@@ -14,9 +14,11 @@ target_link_libraries(fake-mishaps PRIVATE MPI::MPI_CXX ${CMAKE_DL_LIBS})
 set_target_properties(fake-mishaps PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_executable(fake-probe fakes/probe.cpp)
 target_link_libraries(fake-probe PRIVATE child_process)
-add_executable(gpumuster-faulty fakes/fake_benchmarks.cpp fakes/fake_links.cpp fakes/fake_stress.cpp
-                                fakes/faulty_main.cpp)
-target_link_libraries(gpumuster-faulty PRIVATE commands)
+add_library(faulty OBJECT fakes/fake_benchmarks.cpp fakes/fake_links.cpp fakes/fake_stress.cpp fakes/faulty_main.cpp)
+target_link_libraries(faulty PUBLIC commands)
+add_executable(gpumuster-faulty fakes/absent_cublas.cpp)
+target_link_libraries(gpumuster-faulty PRIVATE faulty)
+target_link_options(gpumuster-faulty PRIVATE LINKER:--as-needed)
 
 add_executable(gpumuster-scale tools/scale.cpp)
 target_link_libraries(gpumuster-scale PRIVATE commands)
@@ -42,7 +44,9 @@ add_executable(kernel-tests kernels/devices.cpp kernels/exact_test.cpp kernels/v
 target_link_libraries(kernel-tests PRIVATE commands GTest::gtest)
 
 if(GPUMUSTER_HAS_CUDA)
-  target_sources(gpumuster-faulty PRIVATE fakes/gpu_faults.cpp fakes/oversized_launch.cu)
+  target_sources(faulty PRIVATE fakes/gpu_faults.cpp fakes/oversized_launch.cu)
+  add_executable(gpumuster-faulty-gpu)
+  target_link_libraries(gpumuster-faulty-gpu PRIVATE faulty)
   target_sources(kernel-tests PRIVATE kernels/cuda_test.cpp kernels/grid_reduce_test.cu kernels/payload_test.cpp
                                       kernels/stress_test.cpp)
   target_link_libraries(kernel-tests PRIVATE grid_reduce)
@@ -68,8 +72,7 @@ if(GPUMUSTER_HAS_CUDA)
   endif()
 else()
   # These hold no CUDA, and run on the fakes.
-  target_sources(gpumuster-faulty PRIVATE ../src/benchmarks/nccl.cpp ../src/benchmarks/pairs.cpp
-                                          ../src/benchmarks/startup.cpp)
+  target_sources(faulty PRIVATE ../src/benchmarks/nccl.cpp ../src/benchmarks/pairs.cpp ../src/benchmarks/startup.cpp)
 endif()
 
 gtest_discover_tests(unit-tests)

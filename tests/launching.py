@@ -18,6 +18,7 @@ TOP = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("GPUMUSTER_BUILD", TOP / "build")).resolve()
 REAL = BUILD / "gpumuster"
 FAULTY = BUILD / "gpumuster-faulty"
+FAULTY_ON_GPU = BUILD / "gpumuster-faulty-gpu"
 MPIRUN = ["mpirun", "--oversubscribe", "--bind-to", "none"]
 ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if not name.startswith("SLURM")},
@@ -37,7 +38,7 @@ ENVIRONMENT = {
 
 def start(*command, env=None, **options):
     environment = dict(ENVIRONMENT)
-    if FAULTY in command and "FAKE_REAL_GPU" not in (env or {}):
+    if FAULTY in command:
         environment.pop("CUDA_VISIBLE_DEVICES", None)
         environment["SLURMD_NODENAME"] = "n1"
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

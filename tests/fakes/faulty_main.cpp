@@ -1,5 +1,6 @@
 // gpumuster on fake GPUs that fail on request; see faults.hpp. With FAKE_REAL_GPU set it uses
-// the real ones, and has three more benchmarks that misbehave there.
+// the real ones, and has three more benchmarks that misbehave there. That needs the real cuBLAS,
+// which only gpumuster-faulty-gpu links.
 #include <algorithm>
 
 #include "build.hpp"

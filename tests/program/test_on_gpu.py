@@ -9,7 +9,7 @@ import pytest
 import gpumuster
 from launching import (
     BUILD,
-    FAULTY,
+    FAULTY_ON_GPU,
     REAL,
     analyze,
     finish,
@@ -87,7 +87,7 @@ def test_every_type_gives_the_same_bits_twice():
 
 
 def test_one_flipped_bit_names_its_multiprocessor():
-    result = run(FAULTY, "run", "--only", "upset", "-o", "r.h5", env={"FAKE_REAL_GPU": "1"})
+    result = run(FAULTY_ON_GPU, "run", "--only", "upset", "-o", "r.h5", env={"FAKE_REAL_GPU": "1"})
     (found,) = gpumuster.verdict(gpumuster.load("r.h5")).findings
     assert (result.returncode, found.cause) == (1, "wrong-result")
     assert "the f64 units of SM 17" in found.message
@@ -119,7 +119,7 @@ def test_a_size_that_does_not_fit_says_what_would():
 
 def misbehave(name):
     command = [
-        FAULTY,
+        FAULTY_ON_GPU,
         *RUN[1:],
         "--share-gpu",
         "--only",
