@@ -5,6 +5,7 @@
 #include <mpi.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 
 #include "src/base/streams.hpp"
@@ -14,6 +15,15 @@ namespace {
 
 constexpr int finding = static_cast<int>(Exit::finding);
 
+/// `_exit` takes no argument that could tell it this.
+std::atomic<bool>& is_status_ours() {
+  static std::atomic<bool> ours = false;
+  return ours;
+}
+
+/// Whether the library is ending the process with a status that would pass for a finding.
+bool is_false_finding(int status) { return status == finding && !is_status_ours(); }
+
 [[noreturn]] void exit_for_mpi() {
   complain(
       "MPI cannot start or go on, and no hardware is blamed; see its message above, and check "
@@ -22,7 +32,8 @@ constexpr int finding = static_cast<int>(Exit::finding);
 }
 
 void check_exit(int status, void* /*unused*/) {
-  if (int ended = 0; status == finding && MPI_Finalized(&ended) == MPI_SUCCESS && ended == 0) {
+  if (int ended = 0;
+      is_false_finding(status) && MPI_Finalized(&ended) == MPI_SUCCESS && ended == 0) {
     exit_for_mpi();
   }
 }
@@ -34,6 +45,8 @@ void keep_mpi_from_exiting_with_1() {
     throw std::bad_alloc();
   }
 }
+
+void let_mpi_exit_with_1() { is_status_ours() = true; }
 
 }  // namespace gpumuster
 
@@ -47,7 +60,7 @@ void ompi_mpi_errors_are_fatal_comm_handler(MPI_Comm* /*group*/, int* /*code*/, 
 }
 
 void _exit(int status) {
-  if (status == gpumuster::finding) {
+  if (gpumuster::is_false_finding(status)) {
     gpumuster::exit_for_mpi();
   }
   std::_Exit(status);

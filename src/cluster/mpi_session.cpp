@@ -44,6 +44,9 @@ void abort_job(Exit status) {
   if (auto* quiet = static_cast<bool*>(dlsym(RTLD_DEFAULT, "orte_execute_quiet"))) {
     *quiet = true;
   }
+  if (status == Exit::finding) {
+    let_mpi_exit_with_1();
+  }
   // Only MPI_Abort makes the launcher return this status.
   if (int size = 0; MPI_Comm_size(MPI_COMM_WORLD, &size) == MPI_SUCCESS && size > 1) {
     static_cast<void>(MPI_Abort(MPI_COMM_WORLD, static_cast<int>(status)));

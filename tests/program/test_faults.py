@@ -133,6 +133,7 @@ def test_the_deadline_names_the_rank_that_hung_and_keeps_the_rest(rank, fault, s
     )
     if "Open MPI v4" in listing():
         assert "MPI_ABORT" not in result.stderr
+    assert "no hardware is blamed" not in result.stderr
     assert statuses() == only(rank, status)
     assert not gpumuster.load("r.h5").complete
     rows = rows_of()
