@@ -87,11 +87,6 @@ void OutputFile::save(const Record& record, Save kind) {
   at_path_ = written;
 }
 
-std::size_t OutputFile::samples_to_save(const Record& record) const {
-  return record.spooled.samples.size() -
-         (in_spare_.is_worth_updating(record) ? in_spare_.samples : 0);
-}
-
 void OutputFile::save_text(const std::string& text) {
   replace_with(
       [&](const fs::path& temporary) {

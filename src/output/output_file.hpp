@@ -33,8 +33,6 @@ class OutputFile {
   /// An interim save of a large record keeps the file that it replaces as a spare. The next save
   /// adds what is new to that one, so the two files take turns at the path.
   void save(const Record& record, Save kind = Save::last);
-  /// How many of the record's samples the next save has to write.
-  [[nodiscard]] std::size_t samples_to_save(const Record& record) const;
   /// The same for text, which also replaces what another process has written meanwhile.
   void save_text(const std::string& text);
 

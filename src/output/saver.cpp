@@ -27,12 +27,10 @@ bool Saver::try_to_save(const Record& record, Save kind) {
 }
 
 void Saver::save_if_cheap(const Record& record) {
-  // A save of many samples takes long, so the next one's time is counted in advance.
-  constexpr double fixed_cost_in_samples = 1e5;
-  const double size =
-      fixed_cost_in_samples + static_cast<double>(file_ ? file_->samples_to_save(record) : 0);
-  if (seconds_saving_ + size * seconds_per_sample_ < 0.03 * (now() - began_)) {
-    seconds_per_sample_ = seconds_of([&] { try_to_save(record, Save::interim); }) / size;
+  // The next save's time is not predicted. An estimate from a small save is far too high, and
+  // would rule out every later save that could correct it.
+  if (seconds_saving_ < 0.03 * (now() - began_)) {
+    try_to_save(record, Save::interim);
   }
 }
 

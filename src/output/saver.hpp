@@ -26,7 +26,6 @@ class Saver {
   std::optional<OutputFile> file_;
   double began_ = now();
   double seconds_saving_ = 0;
-  double seconds_per_sample_ = 0;
   std::string last_failure_;
 };
 

@@ -3,9 +3,11 @@
 #include <csignal>
 #include <fstream>
 #include <numeric>
+#include <thread>
 
 #include "src/hdf5/handle.hpp"
 #include "src/output/output_file.hpp"
+#include "src/output/saver.hpp"
 #include "tests/unit/expect.hpp"
 
 namespace gpumuster {
@@ -73,6 +75,15 @@ void expect_phases(const std::filesystem::path& path, std::size_t phases) {
   }
 }
 
+double bytes_written_so_far() {
+  std::ifstream counters("/proc/self/io");
+  std::string name;
+  double count = 0;
+  while (counters >> name >> count && name != "wchar:") {
+  }
+  return count;
+}
+
 TEST(Output, ALargeSaveAddsOnlyWhatIsNewToTheFileBeforeLast) {
   const TemporaryFolder folder;
   OutputFile output(folder.path / "r.h5", false);
@@ -80,13 +91,31 @@ TEST(Output, ALargeSaveAddsOnlyWhatIsNewToTheFileBeforeLast) {
   for (std::size_t phase = 1; phase <= 4; ++phase) {
     add_phase(record);
     record.ranks[0].gpu_index = static_cast<double>(phase);
-    EXPECT_EQ(output.samples_to_save(record),
-              std::min<std::size_t>(phase, 2) * rows_of_a_phase * samples_of_a_row);
+    const double before = bytes_written_so_far();
     output.save(record, phase < 4 ? Save::interim : Save::last);
+    const double bytes_of_a_phase =
+        static_cast<double>(std::filesystem::file_size(output.path())) / static_cast<double>(phase);
+    EXPECT_NEAR((bytes_written_so_far() - before) / bytes_of_a_phase, phase == 1 ? 1 : 2, 0.4);
     expect_phases(output.path(), phase);
     EXPECT_EQ(saved_column<double>(output.path(), "ranks/gpu_index").at(0), phase);
   }
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path), {}), 1);
+}
+
+TEST(Saver, ASmallFirstSaveDoesNotRuleOutALargeOne) {
+  const TemporaryFolder folder;
+  Saver saver(OutputFile(folder.path / "r.h5", false));
+  Record record = of_one_rank();
+  const double first = seconds_of([&] { saver.save_if_cheap(record); });
+  std::this_thread::sleep_for(std::chrono::duration<double>(first / 0.029));
+  add_phase(record);
+  saver.save_if_cheap(record);
+  expect_phases(folder.path / "r.h5", 1);
+
+  // That one has used up the share of the time that saving may take.
+  add_phase(record);
+  saver.save_if_cheap(record);
+  expect_phases(folder.path / "r.h5", 1);
 }
 
 TEST(Output, AUsersLinkKeepsItsStateAndAnExcuseReachesSavedRows) {
