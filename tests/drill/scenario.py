@@ -20,7 +20,7 @@ class Scenario:
     gpus: int = 2
     # With one of these, `link` runs over real packets, and nothing else runs.
     network: Network | None = None
-    # A second finding, after `expected`.
+    # A second finding, before or after `expected`.
     also: tuple[str, str, str, str] | None = None
     # Whether it runs only with GPUMUSTER_WHOLE_DRILL set.
     is_long: bool = False

@@ -64,6 +64,17 @@ def test_a_slow_port_under_a_slow_uplink_gives_two_findings():
     }
 
 
+@pytest.mark.parametrize(
+    ("port", "uplink", "causes"),
+    [(0.25, 0.6, ["slow-port", "slow-uplink"]), (0.6, 0.25, ["slow-uplink", "slow-port"])],
+)
+def test_the_slower_of_a_port_and_an_uplink_comes_first(port, uplink, causes):
+    tree = Tree([4, 4, 4])
+    tree.slow_down(1, 0, port)
+    tree.uplinks["leaf"][1, 0] *= uplink
+    assert [found.cause for found in verdict(tree.run("quick")).findings] == causes
+
+
 @pytest.mark.parametrize(("level", "name"), [("leaf", "leaf1"), ("pod", "pod1")])
 def test_the_switch_is_named_at_its_own_level(level, name):
     tree = Tree([4] * 9, leaves_in_pod=3)
