@@ -128,7 +128,8 @@ def like_groups(
         ranks = rows["rank"].to_numpy()[places]
         kinds = model[ranks] * len(hosts) + host[ranks] * crosses_host.get(case, False)
         for kind in np.sort(pd.unique(kinds)):
-            peers = rows.iloc[places[kinds == kind]].set_index(places[kinds == kind])
+            alike = places[kinds == kind]
+            peers = rows.iloc[alike].set_index(alike)
             rank = peers["rank"].iloc[0]
             yield (
                 (keys[case], models[model[rank]], hosts[host[rank]] * bool(crosses_host[case])),
