@@ -18,6 +18,9 @@ from launching import BUILD, listing, run
 
 PRIVATELY = ["unshare", "--net", "--mount", "--uts", "--pid", "--kill-child", "--mount-proc"]
 PCIE = {"current_link_speed": "32.0 GT/s PCIe", "current_link_width": 16}
+BURSTS = """while :; do
+    timeout "0.$(shuf -n1 -i1-9)" yes || sleep "0.$(shuf -n1 -i1-6)"
+done >/dev/null 2>&1 &"""
 
 
 def _is_possible():
@@ -55,6 +58,8 @@ class Network:
     # Files under /sys/class/infiniband, such as "n2/mlx5_0/ports/1/rate". A node may be "*",
     # and a Path makes a link.
     sysfs: dict = field(default_factory=dict)
+    # Whether other programs take every core, in bursts.
+    busy: bool = False
     # More shell commands, run once the network stands.
     then: str = ""
 
@@ -87,6 +92,7 @@ class Network:
             f"mount --bind {folder}/hosts /etc/hosts",
             "hostname login",
             *self._cabling(),
+            *[BURSTS] * (len(os.sched_getaffinity(0)) + 1) * self.busy,
         ]
         return run(*PRIVATELY, "sh", "-ec", "\n".join([*setup, self.then, script]), env=env)
 

@@ -32,6 +32,8 @@ class Tree:
         self.receives = self.sends.copy()
         # What a node can move through all its ports at once.
         self.host = np.inf
+        # By node, the least share of the line rate that its host leaves to a measurement.
+        self.busy_down_to = np.ones(len(leaf))
         self.topology = True
         self.rounds = 0
 
@@ -67,6 +69,11 @@ class Tree:
         ends = np.concatenate([source, sink]) * self.rails + np.tile(rail, 2)
         assert len(set(ends)) == len(ends), "a port is in two pairs of a round"
         rates = np.minimum(self.sends[source, rail], self.receives[sink, rail])
+        least = np.minimum(self.busy_down_to[source], self.busy_down_to[sink])
+        if (is_busy := least < 1).any():
+            rates[is_busy] = rates[is_busy].clip(
+                max=LINE_RATE * self.random.uniform(least[is_busy])
+            )
         for node in (source, sink):
             rates *= (self.host / np.bincount(node, rates).clip(1)).clip(max=1)[node]
         for kind, switch in self.switch_of.items():

@@ -122,6 +122,35 @@ def test_hosts_that_cannot_fill_all_their_ports_at_once_are_healthy():
     assert named(tree) == {("fail", "n2", "n2", "slow-network")}
 
 
+def on_busy_hosts(sizes, seed):
+    tree = Tree(sizes, seed=seed)
+    tree.busy_down_to[:] = 0.3
+    return tree
+
+
+@pytest.mark.parametrize("sizes", [[4], [3, 3, 3], [8] * 4])
+def test_busy_hosts_are_left_unjudged_and_seldom_blamed(sizes):
+    verdicts = [verdict(on_busy_hosts(sizes, seed).run("quick")) for seed in range(10)]
+    # Chance can make a port look steady.
+    assert sum(any(found.node for found in each.findings) for each in verdicts) <= 2
+    assert sum("wandered" in "".join(each.not_checked) for each in verdicts) >= 5
+
+
+@pytest.mark.parametrize("sizes", [[4], [3, 3, 3]])
+def test_a_port_that_repeats_its_low_rate_is_named_among_busy_hosts(sizes):
+    tree = on_busy_hosts(sizes, seed=0)
+    tree.slow_down(1, 0, 0.3)
+    assert ("fail", "n1", "mlx5_0", "slow-port") in named(tree, "quick")
+
+
+@pytest.mark.parametrize("sizes", [[3], [4], [3, 3, 3]])
+def test_an_erratic_port_is_named_among_steady_ones(sizes):
+    tree = Tree(sizes)
+    tree.slow_down(1, 0, 0.7)
+    tree.busy_down_to[1] = 0.1
+    assert named(tree, "quick") == {("fail", "n1", "mlx5_0", "slow-port")}
+
+
 def test_a_whole_fabric_under_its_trained_rate_is_one_finding():
     tree = Tree([4, 4], rails=2)
     tree.slow_down(slice(None), slice(None), 0.56)

@@ -63,4 +63,9 @@ def unchecked(fabric: Fabric) -> list[str]:
         missing.append("each switch by itself, since SLURM_TOPOLOGY_ADDR names none")
     if len(doubted := suspects(fabric).query("rounds == 1")):
         missing.append(f"whether {text.host_list(doubted['node'])} would be slow a second time")
+    if len(unsteady := ends[ends["within_noise"]]):
+        missing.append(
+            f"the network speed of {text.host_list(unsteady['node'])}, since rates wandered too "
+            "much between rounds (repeat the test when nothing else runs on the hosts)"
+        )
     return missing

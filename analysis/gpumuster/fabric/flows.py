@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from gpumuster import text
+from gpumuster.fabric.noise import is_within_noise
 from gpumuster.findings import MOST_NAMED, Part
 from gpumuster.peers import PEERS
 from gpumuster.rates import joined, of_cases
@@ -68,8 +69,8 @@ class Fabric:
     `across` switches under load, a `retest`, and `alone` on both its nodes.
 
     `ends` has the components that those name, with the `best` rate of each one's slower direction,
-    its `excess` over the `healthy` rate of its `lane`, and whether it is `slow`. A lane is a rail
-    as one transport drove it.
+    its `excess` over the `healthy` rate of its `lane`, whether it is `slow`, and whether that is
+    `within_noise`. A lane is a rail as one transport drove it.
     """
 
     def __init__(self, run: Run) -> None:
@@ -84,6 +85,7 @@ class Fabric:
         self.flows["lane"] = sink["lane"].to_numpy()
         self.flows["offered"] = np.fmin(source["sent"].to_numpy(), sink["received"].to_numpy())
         self.flows["between_good"] = ~(source["slow"].to_numpy() | sink["slow"].to_numpy())
+        self.ends["within_noise"] = is_within_noise(self.flows, self.ends)
 
     @cached_property
     def lanes(self) -> pd.DataFrame:

@@ -21,7 +21,9 @@ FEWEST_PORTS_OF_A_SWITCH = 3
 def port_signs(fabric: Fabric) -> list[Sign]:
     slow = suspects(fabric)
     # A leaf or a node is named in place of its ports when it has no good one.
-    ends = fabric.ends.assign(good_rounds=slow["good_rounds"])
+    ends = fabric.ends.assign(
+        slow=fabric.ends["slow"] & ~fabric.ends["within_noise"], good_rounds=slow["good_rounds"]
+    )
     of_leaf = ends.groupby(["plugged_into", "lane"])
     of_switch = (
         (ends["plugged_into"] != "")
@@ -54,10 +56,10 @@ def port_signs(fabric: Fabric) -> list[Sign]:
 
 
 def suspects(fabric: Fabric) -> pd.DataFrame:
-    """The slow ends, with the `rounds` in which no uplink was loaded, the `good_rounds` and
-    `partners` that were good, and whether that has `proven` them slow."""
+    """The ends that are slow beyond noise, with the `rounds` in which no uplink was loaded, the
+    `good_rounds` and `partners` that were good, and whether that has `proven` them slow."""
     ends = fabric.ends
-    slow = ends[ends["slow"] & (ends["healthy"] > 0)]
+    slow = ends[ends["slow"] & ~ends["within_noise"] & (ends["healthy"] > 0)]
     met = fabric.flows[~fabric.flows["across"] & fabric.flows["sink"].isin(slow.index)]
     with_good = met[~ends["slow"][met["source"]].to_numpy()].groupby("sink")
     counts = pd.DataFrame(
