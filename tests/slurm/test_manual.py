@@ -10,7 +10,7 @@ import h5py
 import pytest
 
 from fleets import Fleet
-from launching import BUILD, FAULTY, HAS_GPU, TOP, run, wait_until
+from launching import BUILD, FAULTY, HAS_GPU, HAS_HOST_KOKKOS, TOP, run, wait_until
 from manual import PAGES, blocks_in
 
 BLOCKS = {
@@ -31,7 +31,7 @@ def write_programs():
     Path("bin/gpumuster").write_text(
         "#!/bin/bash\n"
         '[[ $1 != run || " $* " == *" --only "* ]] || set -- "$@" --only sum\n'
-        f'[[ $1 != reduce ]] || exec "{BUILD}/gpumuster" "$@"\n'
+        f'[[ $1 != reduce && $* != *"--device cpu"* ]] || exec "{BUILD}/gpumuster" "$@"\n'
         f'exec "{FAULTY}" "$@"\n'
     )
     Path("bin/gpumuster").chmod(0o755)
@@ -55,6 +55,8 @@ def skip_if_it_cannot_run(block):
         pytest.skip("needs a GPU")
     if re.search(TAKES_MINUTES, block) and not os.environ.get("GPUMUSTER_WHOLE_MANUAL"):
         pytest.skip("takes minutes; set GPUMUSTER_WHOLE_MANUAL")
+    if "--only link" in block and not HAS_HOST_KOKKOS:
+        pytest.skip("needs Kokkos for the host")
     for tool in ("spack", "apptainer"):
         if block.startswith(tool) and not shutil.which(tool):
             pytest.skip(f"needs {tool}")
@@ -87,12 +89,13 @@ def test_the_commands_succeed(request, block):
     Path("jobs").symlink_to(TOP / "jobs")
     if "gpumuster reduce" in block and not HAS_GPU:
         block = re.sub(r"(?m)^gpumuster reduce .*", r"\g<0> --device cpu", block)
+    # These nodes' network is one busy machine, whose speed must not decide the test.
+    block = block.replace("--only link", "--only link --device cpu")
     programs = f"{os.getcwd()}/bin:{Path(sys.executable).parent}"
     result = slurm.run(
         *["bash", "-ec", block.replace("jobs/sweep.sh", "jobs/sweep.sh --poll 0.5")],
         PATH=f"{programs}:{os.environ['PATH']}",
         GPUMUSTER_BIN=programs,
-        FAKE_WITH_LINK="1",
         OMPI_MCA_rmaps_base_oversubscribe="1",
         PRTE_MCA_rmaps_default_mapping_policy=":oversubscribe",
     )
