@@ -37,6 +37,8 @@ void prepare_mpi_start() {
   check_errno(unsetenv("SLURM_STEP_ID"), "unsetenv");
   // It needs no daemon, which would take a third of a second to start.
   check_errno(setenv("OMPI_MCA_ess_singleton_isolated", "1", 0), "setenv");
+  // All of a user's lone processes would share one session folder, and remove it under each other.
+  check_errno(setenv("OMPI_MCA_orte_create_session_dirs", "0", 0), "setenv");
 }
 
 void check_launch(int world_size) {

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import resource
+import shutil
 import signal
 from pathlib import Path
 
@@ -130,12 +131,22 @@ def test_a_finding_that_was_not_delivered_stays_one(command):
 
 
 @pytest.mark.parametrize(
-    "launch", [["env", "TMPDIR=data.h5"], [*MPIRUN, "-n", 2, "env", "OMPI_MCA_pml=absent"]]
+    "launch",
+    [
+        ["env", "TMPDIR=data.h5", "OMPI_MCA_orte_create_session_dirs=1"],
+        [*MPIRUN, "-n", 2, "env", "OMPI_MCA_pml=absent"],
+    ],
 )
 def test_mpi_that_cannot_start_is_no_finding(launch):
     result = run(*launch, *RUN)
     assert result.returncode == 2
     assert "gpumuster: MPI cannot start" in result.stderr
+
+
+@pytest.mark.skipif(not shutil.which("orted"), reason="needs Open MPI 4")
+@pytest.mark.parametrize("command", ["run", "bind"])
+def test_a_lone_process_needs_no_session_folder_that_another_could_remove(command):
+    assert run(*COMMANDS[command], env={"OMPI_MCA_orte_tmpdir_base": "data.h5"}).returncode == 0
 
 
 def assert_nobody_is_blamed(result):
