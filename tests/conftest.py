@@ -1,3 +1,6 @@
+import os
+import tempfile
+
 import pytest
 
 pytest.register_assert_rewrite("launching")
@@ -6,3 +9,15 @@ pytest.register_assert_rewrite("launching")
 @pytest.fixture(autouse=True)
 def _in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _with_a_temporary_folder_for_each_worker():
+    """An mpirun that ends removes Open MPI's folder under another that is starting."""
+    from launching import ENVIRONMENT
+
+    # Not under tmp_path, which is too long for the sockets in it.
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
+        os.chmod(folder, 0o1777)
+        ENVIRONMENT["TMPDIR"] = folder
+        yield

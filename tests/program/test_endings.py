@@ -105,12 +105,10 @@ def test_a_killed_rank_leaves_no_child():
 
 def test_100_runs_killed_at_random_moments_leave_no_unreadable_file():
     chance = random.Random(5)
-    # A killed rank leaves MPI's own folder behind.
-    alone = {"TMPDIR": os.getcwd()}
     incomplete = 0
     # From the start of the first save, and from its end, however slow the disk is.
     for endings in [(".partial", ".h5"), ".h5"] * 50:
-        job = start(*RUN, env=alone)
+        job = start(*RUN)
         wait_until(
             lambda job=job, endings=endings: (
                 job.poll() is not None or any(name.endswith(endings) for name in os.listdir())
