@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumuster.columns import Columns, Tables, filled, length_of, stacked
+from gpumuster.schema import DEFAULTS
 
 COMPONENT_KEY = ["kind", "node", "name"]
 DECLARED = [
@@ -59,6 +60,8 @@ def derive(tables: Tables) -> None:
     if absent := [column for column in DECLARED if column not in cases]:
         declared = _declarations(cases)
         cases.update({column: declared[column] for column in absent})
+    if "revision" not in cases:
+        cases["revision"] = _revisions(cases, tables["ranks"])
     if "components" not in tables or "component" not in tables["results"]:
         _add_components(tables)
         tables.pop("observations", None)
@@ -101,6 +104,15 @@ def _declarations(cases: Columns) -> Columns:
         "resource": resource,
         "collective": np.where(name == "allreduce", name, ""),
     }
+
+
+def _revisions(cases: Columns, ranks: Columns) -> NDArray[np.int32]:
+    """Two releases were called 1.0.0. The second tuned some kernels, and says what went unread."""
+    is_second = (ranks["unread"] != DEFAULTS["ranks"]["unread"]).any()
+    name, impl = cases["benchmark"], cases["impl"]
+    was_tuned = _is_among(impl, "cuda-exact", "nccl-exact", "kokkos", "kokkos-exact")
+    was_tuned |= (name == "scan") & (impl == "cuda")
+    return np.where(was_tuned & is_second, 2, 1).astype(np.int32)
 
 
 def component_keys(components: Columns) -> list[tuple[str, ...]]:

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gpumuster.outliers import Limits, assess, outside_interval, worst_of_each
+from gpumuster.columns import columns_of, frame_of
+from gpumuster.outliers import VERDICT_TYPE, Limits, assess, outside_interval, worst_of_each
 from gpumuster.results import InputError, stretches
 
 COLUMNS = ["node", "gpu_uuid", "gpu_model", "metric", "value"]
@@ -78,14 +79,21 @@ def judge(table: pd.DataFrame, limits: Limits | None = None) -> pd.DataFrame:
         words = set(re.split(r"[^a-z]+", str(name).lower().replace("start-up", "startup")))
         if not words & TEAM_WORDS:
             own_limits = None if words & NOISY_WORDS else limits or Limits()
-            assessed = assess(peers, samples_of, own_limits, len(rows))
-            parts.append(assessed.assign(gpu=peers["gpu"], metric=name))
+            assessed = frame_of(assess(columns_of(peers), samples_of, own_limits, len(rows)))
+            verdicts = pd.Categorical.from_codes(assessed["verdict"], dtype=VERDICT_TYPE)
+            parts.append(
+                assessed.assign(verdict=verdicts, gpu=peers["gpu"].to_numpy(), metric=name)
+            )
     if not parts:
         return gpus.assign(verdict="inconclusive", metric=None, excess=np.nan)
-    worst = worst_of_each(pd.concat(parts), "gpu").set_index("gpu").reindex(gpus.index)
-    verdicts = worst["verdict"].fillna("inconclusive").astype(str)
+    worst = (
+        worst_of_each(pd.concat(parts, ignore_index=True), "gpu")
+        .set_index("gpu")
+        .reindex(gpus.index)
+    )
+    rulings = worst["verdict"].fillna("inconclusive").astype(str)
     return gpus.assign(
-        verdict=verdicts.mask(never_ended & (verdicts == "pass"), "inconclusive"),
+        verdict=rulings.mask(never_ended & (rulings == "pass"), "inconclusive"),
         metric=worst["metric"],
         excess=worst["excess"],
     )

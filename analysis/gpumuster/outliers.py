@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpumuster.columns import Columns, frame_of
 from gpumuster.peers import NOISY_LIMITS, PEERS, Limits, reference_of
 from gpumuster.results import Floats
 from gpumuster.rules import RULES
@@ -32,13 +33,13 @@ def outside_interval(counts: int | NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 def assess(
-    peers: pd.DataFrame,
+    peers: Columns,
     samples: Callable[[pd.DataFrame], Floats],
     limits: Limits | None,
     tests: int,
     fewest_peers: int = FEWEST_PEERS,
     standard: Floats | None = None,
-) -> pd.DataFrame:
+) -> Columns:
     """Judges the rows of one case on one model, in a fleet with `tests` such rows in all.
 
     `peers` has `median`, `median_low`, `sample_count` and `retest`, which may be missing, and may
@@ -47,19 +48,21 @@ def assess(
     `samples` gives the samples of some of them, row after row. It is called only if some row
     looks slow.
     With no `limits`, or times of microseconds, the case is noisy and can only warn.
-    The result has `verdict`, `typical`, and `excess`: how much longer the row took, as a share.
+    The result has `verdict`, as a place in `VERDICTS`, `typical`, and `excess`: how much longer the
+    row took, as a share. These are plain arrays, since a run has hundreds of small groups.
     """
-    medians = peers["median"].to_numpy()
+    medians = peers["median"]
+    count = len(medians)
     others = medians if standard is None else standard
-    compared = standard is not None or len(peers) >= fewest_peers
+    compared = standard is not None or count >= fewest_peers
     steady = limits is not None and np.median(others) >= PEERS["shortest_steady_seconds"]
     reference = reference_of(others, limits if limits and steady else NOISY_LIMITS)
     centre, spread, limits = reference.centre, reference.spread, reference.limits
-    retests = peers["retest"].to_numpy()
+    retests = peers["retest"]
     excess = np.log(np.fmin(medians, retests)) - centre
-    levels = np.zeros(len(peers), dtype=int)
+    levels = np.zeros(count, dtype=np.int8)
     # The GPU's own interval must clear its peers, or it is erratic rather than slow.
-    clear = ~(peers["median_low"].to_numpy() < math.exp(centre) * (1 + limits.warn / 2))
+    clear = ~(peers["median_low"] < math.exp(centre) * (1 + limits.warn / 2))
     delay = peers.get("least_delay", RULES["latencies"]["least_delay_seconds"])
     least = np.maximum(limits.warn, 0 if steady else np.asarray(delay) / math.exp(centre))
     slow = np.flatnonzero((excess >= np.log1p(least) - 1e-9) & clear)
@@ -69,17 +72,17 @@ def assess(
     if not compared:
         levels[:] = VERDICTS.index("inconclusive")
     elif (grave | apart).any():
-        counts = peers["sample_count"].to_numpy()
+        counts = peers["sample_count"]
         # Neighbours' samples lie together in the file, so they are taken in blocks.
-        some = np.arange(len(peers)) // 128 % (1 + int(counts.sum()) // MOST_RESIDUALS) == 0
-        residuals = _residuals(samples(peers[some]), medians[some], counts[some])
+        some = np.arange(count) // 128 % (1 + int(counts.sum()) // MOST_RESIDUALS) == 0
+        residuals = _residuals(samples(frame_of(peers)[some]), medians[some], counts[some])
         log_chance = _log_chance_of_noise(excess[slow], counts[slow], residuals)
         log_chance *= np.where(np.isnan(retests[slow]), 1, 2)
         # One or two samples say nothing about their own noise. Then only the fleet can: if many
         # GPUs stand out on the fast side too, single samples are not to be trusted.
         few = counts[slow] < 3
         wild = np.sum(excess < -max(PEERS["stands_out"] * spread, limits.warn)) >= max(
-            10, 0.003 * len(peers)
+            10, 0.003 * count
         )
         likely = few | (log_chance < math.log(min(0.01, FALSE_WARNINGS_A_FLEET / tests)))
         sure = np.where(few, not wild, log_chance < math.log(FALSE_FAILS_A_FLEET / tests))
@@ -87,17 +90,13 @@ def assess(
             [grave & apart & sure, (apart & likely) | (grave & sure)],
             [VERDICTS.index("fail"), VERDICTS.index("warn")],
         )
-    verdicts = pd.Categorical.from_codes(levels, dtype=VERDICT_TYPE)
-    return pd.DataFrame(
-        {
-            "verdict": verdicts,
-            "excess": np.expm1(excess),
-            "typical": math.exp(centre),
-            "steady": bool(steady),
-            "compared": compared,
-        },
-        peers.index,
-    )
+    return {
+        "verdict": levels,
+        "excess": np.expm1(excess),
+        "typical": np.full(count, math.exp(centre)),
+        "steady": np.full(count, bool(steady)),
+        "compared": np.full(count, compared),
+    }
 
 
 def _residuals(samples: Floats, medians: Floats, counts: Floats) -> Floats:

@@ -76,6 +76,7 @@ DEFAULTS: Final[dict[str, dict[str, Default]]] = {
 
 # What tables that were derived, or written before these columns, get in their place.
 LATER_DEFAULTS: Final[dict[str, dict[str, Default]]] = {
+    "cases": {"revision": 1},
     "components": {
         **dict.fromkeys(["serial", "firmware", "pci_address"], ""),
         **dict.fromkeys(["plugged_into", "rail", "link_layer", "path"], ""),
@@ -87,7 +88,7 @@ LATER_DEFAULTS: Final[dict[str, dict[str, Default]]] = {
     },
 }
 
-# Cases of different runs are the same case if they agree in these.
+# These name a case. Those of different runs are the same if their `revision` agrees too.
 CASE_KEY: Final = ["benchmark", "variant", "impl", "backend", "dtype", "elements", "metric"]
 
 FAULTS: Final = ["wrong", "failed", "timeout", "lost"]

@@ -63,7 +63,7 @@ def sections(run: Run) -> list[Section]:
     for model in sorted(lines):
         ranks = run.ranks[run.ranks["gpu_model"] == model]
         heading = f"{model or 'No GPU'}: {text.plural(len(ranks), 'rank')}"
-        if not math.isnan(peak := ranks["peak_bandwidth"].median()):
+        if not math.isnan(peak := ranks["peak_bandwidth"].dropna().median()):
             heading += f", peak memory bandwidth {peak / 1e9:.0f} GB/s"
         found.append(Section(text.printable(heading), lines[model]))
     return found
@@ -153,7 +153,7 @@ def _line(case: dict[str, Any], rows: pd.DataFrame, ranks: pd.DataFrame) -> list
         return [*line, "-", "-", "", "", "", check]
     slowest = good.iloc[int(good["median"].argmax())]
     show = text.seconds if case["unit"] == "s" else "{:g}".format
-    share = good["percent_of_peak"].median()
+    share = good["percent_of_peak"].dropna().median()
     of_peak = (
         "cache" if slowest["cache"] == "cache" else "" if math.isnan(share) else f"{share:.1f}%"
     )

@@ -15,7 +15,7 @@ from gpumuster import text
 from gpumuster.causes import Conditions, resource_behind
 from gpumuster.columns import Columns, columns_of, frame_of
 from gpumuster.findings import Sign
-from gpumuster.outliers import FEWEST_PEERS, VERDICT_TYPE, assess, worst_of_each
+from gpumuster.outliers import FEWEST_PEERS, VERDICT_TYPE, VERDICTS, assess, worst_of_each
 from gpumuster.peers import Limits, limits_for
 from gpumuster.rates import in_cases
 from gpumuster.results import Floats, Run
@@ -45,7 +45,8 @@ def is_steady(cases: pd.DataFrame) -> pd.Series[bool]:
 
 
 def case_keys(cases: pd.DataFrame) -> list[str]:
-    return ["|".join(map(str, case)) for case in cases[CASE_KEY].itertuples(index=False)]
+    keys = cases[[*CASE_KEY, "revision"]].itertuples(index=False)
+    return ["|".join(map(str, key)) for key in keys]
 
 
 def own_times(run: Run, ran_hot: Sequence[int] = ()) -> pd.DataFrame:
@@ -113,49 +114,41 @@ def _hosts(conditions: Conditions) -> list[str]:
 
 def like_groups(
     run: Run, conditions: Conditions, rows: pd.DataFrame
-) -> Iterator[tuple[Likeness, pd.DataFrame]]:
-    """Each group is numbered by its places in `rows`."""
-    keys, crosses_host = (
-        case_keys(run.cases),
-        resource_behind(run.cases).isin(["host", "host-link"]),
-    )
-    model, models = pd.factorize(run.ranks["gpu_model"])
-    host, hosts = pd.factorize(pd.Series(_hosts(conditions)))
+) -> Iterator[tuple[Likeness, NDArray[np.intp], Columns]]:
+    """Each group's places in `rows`, and those rows."""
+    keys, columns = case_keys(run.cases), columns_of(rows)
+    crosses_host = resource_behind(run.cases).isin(["host", "host-link"]).tolist()
+    model, models = pd.factorize(run.ranks["gpu_model"].to_numpy())
+    host, hosts = pd.factorize(np.array(_hosts(conditions), dtype=object))
     counts = np.bincount(rows["case"])
     order = np.argsort(rows["case"].to_numpy(np.min_scalar_type(len(counts))), kind="stable")
     # A case at a time, since grouping all rows at once would copy them all.
-    for case, places in enumerate(np.split(order, np.cumsum(counts)[:-1])):
-        ranks = rows["rank"].to_numpy()[places]
-        kinds = model[ranks] * len(hosts) + host[ranks] * crosses_host.get(case, False)
-        for kind in np.sort(pd.unique(kinds)):
-            alike = places[kinds == kind]
-            peers = rows.iloc[alike].set_index(alike)
-            rank = peers["rank"].iloc[0]
-            yield (
-                (keys[case], models[model[rank]], hosts[host[rank]] * bool(crosses_host[case])),
-                peers,
-            )
+    by_case = np.split(order, np.cumsum(counts)[:-1])
+    for case in np.flatnonzero(counts):
+        ranks = columns["rank"][by_case[case]]
+        kinds = model[ranks] * len(hosts) + host[ranks] * crosses_host[case]
+        for kind in np.unique(kinds):
+            places = by_case[case][kinds == kind]
+            rank = columns["rank"][places[0]]
+            likeness = keys[case], models[model[rank]], hosts[host[rank]] * crosses_host[case]
+            yield likeness, places, {name: values[places] for name, values in columns.items()}
 
 
 def baseline_times(baseline: Run) -> dict[Likeness, Floats]:
     conditions = Conditions(baseline)
-    return {
-        likeness: np.fmin(peers["median"].to_numpy(), peers["retest"].to_numpy())
-        for likeness, peers in like_groups(
-            baseline, conditions, times_to_judge(baseline, conditions)
-        )
-    }
+    groups = like_groups(baseline, conditions, times_to_judge(baseline, conditions))
+    return {likeness: np.fmin(peers["median"], peers["retest"]) for likeness, _, peers in groups}
 
 
 def least_delays(run: Run, rows: pd.DataFrame) -> Floats:
-    return _least_delays((run.ranks["host_kind"] == "physical").to_numpy(), rows)
+    return _least_delays((run.ranks["host_kind"] == "physical").to_numpy(), columns_of(rows))
 
 
-def _least_delays(is_physical: NDArray[np.bool_], rows: pd.DataFrame) -> Floats:
+def _least_delays(is_physical: NDArray[np.bool_], rows: Columns) -> Floats:
     rule = RULES["latencies"]
     # A handful of samples can all have waited for a core.
     return np.select(
-        [rows["sample_count"].to_numpy() < rule["few_samples"], is_physical[rows["rank"]]],
+        [rows["sample_count"] < rule["few_samples"], is_physical[rows["rank"]]],
         [rule["least_delay_seconds_in_few_samples"], rule["least_delay_seconds"]],
         rule["least_delay_seconds_unless_bare_metal"],
     )
@@ -170,7 +163,7 @@ def against_peers(
 ) -> pd.DataFrame:
     """`rows`, each with its assessment against the run's like GPUs. Where the `earlier` times of a
     baseline give a worse one, or the only one, it is that, and `by_baseline` says so."""
-    steady, resources = is_steady(run.cases), resource_behind(run.cases)
+    steady, resources = is_steady(run.cases).tolist(), resource_behind(run.cases).tolist()
     is_physical = (run.ranks["host_kind"] == "physical").to_numpy()
     found: Columns = {
         "verdict": np.zeros(len(rows), np.int8),
@@ -180,27 +173,22 @@ def against_peers(
             for name in ("steady", "compared", "by_baseline", "in_baseline")
         },
     }
-    for likeness, peers in like_groups(run, conditions, rows):
-        case = peers["case"].iloc[0]
+    for likeness, places, peers in like_groups(run, conditions, rows):
+        case = peers["case"][0]
         own_limits = limits_for(resources[case], limits) if steady[case] else None
-        held = partial(
-            assess,
-            peers.assign(least_delay=_least_delays(is_physical, peers)),
-            run.samples_of,
-            own_limits,
-            len(rows),
-        )
+        peers["least_delay"] = _least_delays(is_physical, peers)
+        held = partial(assess, peers, run.samples_of, own_limits, len(rows))
         part = held(fewest_peers=2 if own_limits else FEWEST_PEERS)
-        part = part.assign(by_baseline=False, in_baseline=likeness in earlier)
-        part.loc[~part["compared"], "verdict"] = "pass"
+        part["verdict"][~part["compared"]] = VERDICTS.index("pass")
+        found["in_baseline"][places] = likeness in earlier
         # A latency of one or two hosts says little about a third's.
         if len(earlier.get(likeness, ())) >= (1 if own_limits else FEWEST_PEERS):
-            other = held(standard=earlier[likeness]).assign(by_baseline=True, in_baseline=True)
+            other = held(standard=earlier[likeness])
             worse = (other["verdict"] > part["verdict"]) | ~part["compared"]
-            part = pd.concat([part[~worse], other[worse]])
-        part = part.assign(verdict=part["verdict"].cat.codes)
-        for name, values in found.items():
-            values[part.index] = part[name]
+            part = {name: np.where(worse, other[name], own) for name, own in part.items()}
+            found["by_baseline"][places] = worse
+        for name, values in part.items():
+            found[name][places] = values
     assessed = frame_of(columns_of(rows) | found, rows.index)
     assessed["verdict"] = pd.Categorical.from_codes(found["verdict"], dtype=VERDICT_TYPE)
     return assessed

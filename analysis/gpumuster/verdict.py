@@ -229,6 +229,6 @@ def _baseline_notes(run: Run, assessed: pd.DataFrame) -> list[str]:
     benchmarks = pd.Series(run.cases["benchmark"].to_numpy()[left_out["case"]])
     return [
         f"the baseline has nothing like this run's {model} in {', '.join(names.unique())}: "
-        "another model, host, suite or options"
+        "another model, host, suite, options or release"
         for model, names in benchmarks.groupby(models)
     ]

@@ -40,6 +40,7 @@ std::vector<Case> scan_cases(const Request& request) {
   for (const VectorShape& shape :
        vector_shapes(request, {Impl::cuda, Impl::cub, Impl::kokkos}, 2)) {
     Case& added = cases.emplace_back(vector_case(shape, 2));
+    added.row.revision = shape.impl == Impl::cub ? 1 : 2;
     added.metrics = distributed_metrics();
     added.metrics.push_back({.name = "apply", .interval = Interval::apply, .role = Role::team});
     added.traffic = Traffic::writes;

@@ -68,7 +68,8 @@ Case vector_case(const VectorShape& shape, int arrays) {
                   .where = where_it_runs(shape.impl),
                   .backend = is_kokkos(shape.impl) ? build::kokkos_backend : "",
                   .resource =
-                      where_it_runs(shape.impl) == Where::gpu ? Resource::memory : Resource::host},
+                      where_it_runs(shape.impl) == Where::gpu ? Resource::memory : Resource::host,
+                  .revision = is_kokkos(shape.impl) || shape.impl == Impl::cuda_exact ? 2 : 1},
           .memory_bytes = static_cast<double>(bytes)};
 }
 

@@ -77,6 +77,8 @@ struct CaseRow {
   std::string alone_in;
   /// The part of the component that it loads, where that is not all of it.
   std::string part;
+  /// Times are compared only within one. Raise it with any change to a healthy part's time.
+  int revision = 1;
 
   static void fields(auto&& visit) {
     visit("benchmark", &CaseRow::benchmark);
@@ -105,6 +107,7 @@ struct CaseRow {
     visit("same_bits", &CaseRow::same_bits);
     visit("alone_in", &CaseRow::alone_in);
     visit("part", &CaseRow::part);
+    visit("revision", &CaseRow::revision);
   }
 };
 

@@ -46,7 +46,7 @@ def test_they_load_whole():
                 assert all(
                     len(run[name][column]) == len(values) for column, values in group.items()
                 )
-        assert list(run.components.kind) == ["node", "gpu"]
+        assert list(run.components.kind[:2]) == ["node", "gpu"]
 
 
 def test_no_set_of_them_gives_a_finding():
@@ -58,8 +58,9 @@ def test_no_set_of_them_gives_a_finding():
             assert (found, set(result.gpus.verdict)) == ([], {"pass"})
 
 
-def test_none_fails_with_another_as_its_baseline():
-    cards = [gpumuster.load(path) for path in sorted(CARDS.glob("h100*.h5"))]
+@pytest.mark.parametrize("model", ["h100", "h200"])
+def test_none_fails_with_another_as_its_baseline(model):
+    cards = [gpumuster.load(path) for path in sorted(CARDS.glob(f"{model}*.h5"))]
     for one, other in combinations(cards, 2):
         assert rulings(one, baseline=other)[0] == rulings(other, baseline=one)[0] == []
 

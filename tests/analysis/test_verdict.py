@@ -5,6 +5,7 @@ import pytest
 
 from fleets import Fleet
 from gpumuster import verdict
+from gpumuster.merge import merge
 from launching import analyze, refusal
 
 
@@ -314,6 +315,17 @@ def test_a_fault_of_the_set_up_costs_no_node(code, broken, status):
     fleet.write()
     result = analyze("verdict", "r.h5", "--exclude")
     assert (result.returncode, result.stdout) == (status, "n1\n" if status == 1 else "\n")
+
+
+@pytest.mark.parametrize(("revision", "flagged"), [(1, ["n1"]), (2, [])])
+def test_a_kernel_that_was_tuned_fails_no_gpu_that_ran_it_before(revision, flagged):
+    earlier, later = Fleet(nodes=1), Fleet(nodes=3, first_node=2)
+    earlier.slowdown["sum"] = 1.16
+    for case in later.cases:
+        case["revision"] = revision if case["benchmark"] == "sum" else 1
+    runs = earlier.write("a.h5"), later.write("b.h5")
+    assert verdict(merge(runs, "ab")).flagged_nodes() == flagged
+    assert verdict(runs[0], baseline=runs[1]).flagged_nodes() == flagged
 
 
 def test_a_baseline_returns_a_repaired_node_or_not():

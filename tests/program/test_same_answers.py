@@ -135,6 +135,7 @@ def without_additions(path):
 
 
 DECLARED = ["resource", "rated", "adds_in_f64", "sustained", "fresh_process", "collective"]
+DECLARED += ["revision"]
 
 
 def test_the_reader_derives_the_observations_that_the_program_writes():
