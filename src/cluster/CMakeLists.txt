@@ -21,3 +21,6 @@ gpumuster_folder(
           watchdog.cpp
   USES host_kernels record rules
   LIBRARIES MPI::MPI_CXX PkgConfig::hwloc ${CMAKE_DL_LIBS})
+
+# For mpi_exit.cpp. The linker cannot know that a plugin of Open MPI calls it.
+target_link_options(cluster INTERFACE LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/mpi_exit.symbols)

@@ -2,6 +2,7 @@
 // here.
 #include "src/cluster/mpi_exit.hpp"
 
+#include <dlfcn.h>
 #include <mpi.h>
 #include <unistd.h>
 
@@ -50,13 +51,25 @@ void let_mpi_exit_with_1() { is_status_ours() = true; }
 
 }  // namespace gpumuster
 
-// A program's definitions take the place of its libraries'. gpumuster itself calls neither.
+// A program's definitions take the place of its libraries'. gpumuster itself calls none.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" {
 
 /// Open MPI's own would hand the status to the launcher first.
 void ompi_mpi_errors_are_fatal_comm_handler(MPI_Comm* /*group*/, int* /*code*/, ...) {
   gpumuster::exit_for_mpi();
+}
+
+/// The same for a library that is bound to its own handler, as Ubuntu's is.
+int PMIx_Abort(int status, const char* message, void* processes, std::size_t count) {
+  if (gpumuster::is_false_finding(status)) {
+    gpumuster::exit_for_mpi();
+  }
+  // Open MPI 4 loads it for a plugin alone, where RTLD_NEXT does not look.
+  void* library = dlopen("libpmix.so.2", RTLD_NOW | RTLD_NOLOAD);
+  const auto own = reinterpret_cast<decltype(&PMIx_Abort)>(
+      dlsym(library != nullptr ? library : RTLD_NEXT, "PMIx_Abort"));
+  return own != nullptr ? own(status, message, processes, count) : -1;
 }
 
 void _exit(int status) {
