@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.23)
-project(gpumuster VERSION 1.0.0 DESCRIPTION "Does every GPU in this cluster pass muster?" LANGUAGES C CXX)
+project(gpumuster VERSION 1.1.0 DESCRIPTION "Does every GPU in this cluster pass muster?" LANGUAGES C CXX)
 
 set(GPUMUSTER_CUDA AUTO CACHE STRING "Build the CUDA code: ON, OFF, or AUTO for where nvcc is found")
 set(GPUMUSTER_KOKKOS AUTO CACHE STRING "Build the Kokkos code: ON, OFF, or AUTO for where Kokkos is found")
@@ -34,3 +34,5 @@ if(GPUMUSTER_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+gpumuster_compile_cuda_files_apart(${PROJECT_SOURCE_DIR})

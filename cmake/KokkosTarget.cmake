@@ -42,7 +42,7 @@ function(gpumuster_use_kokkos target)
   set_target_properties(${target} PROPERTIES CXX_STANDARD 17 CUDA_STANDARD 17)
   if(Kokkos_COMPILE_LANGUAGE STREQUAL "CUDA")
     get_target_property(sources ${target} SOURCES)
-    set_source_files_properties(${sources} PROPERTIES LANGUAGE CUDA)
+    set_source_files_properties(${sources} PROPERTIES LANGUAGE CUDA SKIP_UNITY_BUILD_INCLUSION ON)
     set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES ${GPUMUSTER_KOKKOS_CAPABILITY})
   elseif(GPUMUSTER_KOKKOS_ON_GPU)
     # Kokkos hands these files to nvcc_wrapper, but not if ccache stands before the compiler.

@@ -1,9 +1,6 @@
 # shellcheck shell=bash
 # What the job scripts share.
 
-# These plugins would start the GPU driver inside mpirun, before it is timed.
-export HWLOC_COMPONENTS=${HWLOC_COMPONENTS:--opencl,-cuda,-nvml}
-
 # The interpreter that has the analysis package: the one that gpumuster-analyze names, or else the
 # one beside it.
 analysis_python() {
@@ -33,11 +30,7 @@ find_programs() {
     module load "${modules[@]}" || exit 2
   fi
   # Beside the scripts of a checkout, and beside those of an installation.
-  export PATH=${GPUMUSTER_BIN:+$GPUMUSTER_BIN:}$PATH:$top/build:$top/.venv/bin:$top/../../bin
-  # What the quick start has built runs on the machine that built it, and perhaps on no other.
-  if [[ -e $top/build/.unfinished && $(command -v gpumuster) -ef $top/build/gpumuster ]]; then
-    "$1/build.sh" || exit 2
-  fi
+  export PATH=${GPUMUSTER_BIN:+$GPUMUSTER_BIN:}$PATH:$top/build:$top/build-quickstart:$top/.venv/bin:$top/../../bin
   for program in gpumuster gpumuster-analyze; do
     if ! command -v "$program" >/dev/null; then
       echo "gpumuster: cannot find $program; add its folder to PATH or GPUMUSTER_BIN" >&2
@@ -46,9 +39,8 @@ find_programs() {
   done
 }
 
-# measure slurm|RANKS DEFAULT_OUTPUT PROGRAM [ARGUMENT...]
-# Launches `PROGRAM run`, prints the verdict, and exits with the job's status.
-measure() {
+# Runs gpumuster-job with these arguments, and exits with its status.
+run_job() {
   local status=0
   # Outlive scancel and the time limit, to report what the ranks have saved.
   trap : TERM INT

@@ -4,7 +4,7 @@
 #   sbatch --nodes=16 --partition=gpu jobs/gpumuster.sbatch
 #
 # Site settings are sbatch's options, or SBATCH_PARTITION and the like. Arguments go to
-# `gpumuster run`. From the environment:
+# gpumuster-job. From the environment:
 #   GPUMUSTER_MODULES   modules to load, with spaces between
 #   GPUMUSTER_LAUNCHER  the launch command (default: srun with PMIx, or else mpirun)
 #   GPUMUSTER_BIN       folders with gpumuster and gpumuster-analyze, as in PATH
@@ -33,4 +33,4 @@ if ! source "$jobs/common.sh"; then
 fi
 
 find_programs "$jobs"
-measure slurm "${GPUMUSTER_OUTPUT:-gpumuster-$SLURM_JOB_ID.h5}" "$(command -v gpumuster)" "$@"
+run_job "$@"

@@ -15,7 +15,7 @@ trap '' PIPE
 
 PATH=${PATH:+$PATH:}/usr/local/bin:/usr/bin:/bin
 jobs=$(dirname "$(readlink -f "$0")")
-PATH=${GPUMUSTER_BIN:+$GPUMUSTER_BIN:}$PATH:$jobs/../build:$jobs/../../../bin
+PATH=${GPUMUSTER_BIN:+$GPUMUSTER_BIN:}$PATH:$jobs/../build:$jobs/../build-quickstart:$jobs/../../../bin
 
 # gres.conf can keep Slurm from setting CUDA's variable, and does so for other makers' GPUs.
 if [[ -n ${SLURM_JOB_GPUS:-} && -v SLURM_JOB_ID && ! -v ROCR_VISIBLE_DEVICES && ! -v ZE_AFFINITY_MASK ]]; then
@@ -41,17 +41,7 @@ check() {
 }
 
 IFS=, read -ra gpus <<<"${CUDA_VISIBLE_DEVICES:-}"
-if [[ ${CUDA_VISIBLE_DEVICES:-} == *MIG-* ]]; then
-  # CUDA does not show a process every MIG slice, so each gets one of its own.
-  checks=()
-  for gpu in "${gpus[@]}"; do
-    CUDA_VISIBLE_DEVICES=$gpu check "${SLURM_JOB_ID:+1}" &
-    checks+=($!)
-  done
-  found=0
-  for each in "${checks[@]}"; do wait "$each" || found=1; done
-  exit $found
-elif [[ -v SLURM_JOB_ID ]]; then
+if [[ -v SLURM_JOB_ID ]]; then
   # A prolog sees only its job's GPUs, so it counts those, and not the node's.
   check "${#gpus[@]}"
 elif [[ -v CUDA_VISIBLE_DEVICES ]]; then

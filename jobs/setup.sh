@@ -9,10 +9,6 @@ base_packages=(cmake g++ make pkg-config openmpi-bin libopenmpi-dev libhdf5-dev 
 if ! command -v nvcc >/dev/null && [[ -x ${CUDA_HOME:-/usr/local/cuda}/bin/nvcc ]]; then
   PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
 fi
-# Open MPI refuses root, which is the only user in many containers.
-if ((EUID == 0)); then
-  export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-fi
 
 say() { printf '%s\n' "$*" >&2; }
 
@@ -44,17 +40,7 @@ can_sudo() {
   sudo -n true 2>/dev/null || { [[ -t 0 ]] && id -nG | grep -qwE 'sudo|wheel|admin' && sudo -v; }
 }
 
-count_gpus() {
-  local listed
-  if [[ -v CUDA_VISIBLE_DEVICES ]]; then
-    listed=$(tr ',' '\n' <<<"$CUDA_VISIBLE_DEVICES" | grep -cE '^([0-9]|GPU-|MIG-)')
-  fi
-  # A card that is split into MIG slices counts as its slices.
-  nvidia-smi -L 2>/dev/null | awk -v most="${listed:-99999}" '
-    /^GPU/ { n++; split_up = 0 }
-    /^ +MIG/ { n += split_up; split_up = 1 }
-    END { print (n < most ? n + 0 : most) }' || true
-}
+has_gpu() { [[ $(nvidia-smi -L 2>/dev/null) == *"GPU "[0-9]* ]]; }
 
 # As "80-real;90-real". A GPU that is newer than the toolkit needs the default's PTX.
 own_architectures() {
@@ -69,13 +55,8 @@ own_architectures() {
 build_jobs() { echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc | awk '{ print ($1 < 16 ? $1 : 16) }')}"; }
 
 # build_preset PRESET EXTRA_PACKAGES [CMAKE_OPTION...]
-build_preset() {
-  configure_preset "$@"
-  cmake --build --preset "$1" --parallel "$(build_jobs)" >&2
-}
-
 # CMake knows best what is there, modules included, so packages are installed only if it fails.
-configure_preset() {
+build_preset() {
   local preset=$1 log extra
   read -ra extra <<<"$2"
   shift 2
@@ -87,16 +68,17 @@ configure_preset() {
     log=$(cmake --preset "$preset" --fresh "$@" 2>&1) || give_up "$log"
   fi
   grep '^-- gpumuster' <<<"$log" >&2
+  cmake --build --preset "$preset" --parallel "$(build_jobs)" >&2
 }
 
 # set_up_python EXTRAS [MODULE...]
-# Makes .venv, with gpumuster-analyze in it and these modules importable.
+# Makes .venv, with gpumuster-job and gpumuster-analyze in it and these modules importable.
 set_up_python() {
   local extras=$1 needed imports
   shift
   needed="import click, h5py, jinja2, matplotlib, numpy, pandas, tabulate${*:+, $(IFS=, && echo "$*")}"
   imports="$needed, ClusterShell, prometheus_client"
-  if [[ -x .venv/bin/gpumuster-analyze ]] && .venv/bin/python -c "$imports, gpumuster" 2>/dev/null; then
+  if [[ -x .venv/bin/gpumuster-job ]] && .venv/bin/python -c "$imports, gpumuster" 2>/dev/null; then
     return
   fi
   if [[ ! -e .venv/bin/pip ]] && python3 -c "$imports" 2>/dev/null; then
@@ -120,6 +102,19 @@ borrow_python_packages() {
   python3 -m venv --clear --without-pip .venv
   packages=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
   { echo "$PWD/analysis" && python3 -c 'import sys; print(*filter(None, sys.path), sep="\n")'; } >"$packages/gpumuster.pth"
-  printf '#!/usr/bin/env bash\nexec %q -m gpumuster "$@"\n' "$PWD/.venv/bin/python" >.venv/bin/gpumuster-analyze
-  chmod +x .venv/bin/gpumuster-analyze
+  write_command gpumuster-analyze gpumuster.cli
+  write_command gpumuster-job gpumuster.job.command
+}
+
+# write_command NAME MODULE
+# The second line starts Python for the shell, and is a string for Python. A first line could hold
+# no path with a space in it.
+write_command() {
+  cat >".venv/bin/$1" <<END
+#!/bin/sh
+'''exec' ${PWD@Q}/.venv/bin/python "\$0" "\$@" #'''
+from $2 import main
+main()
+END
+  chmod +x ".venv/bin/$1"
 }

@@ -14,6 +14,4 @@ if(GPUMUSTER_HAS_CUDA)
   list(APPEND programs gpumuster-probe gpumuster-mistakes)
 endif()
 
-# Libraries from a cluster's modules are found again without the modules loaded.
-set_target_properties(${programs} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 set(GPUMUSTER_PROGRAMS ${programs} PARENT_SCOPE)

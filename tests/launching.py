@@ -19,6 +19,7 @@ BUILD = Path(os.environ.get("GPUMUSTER_BUILD", TOP / "build")).resolve()
 REAL = BUILD / "gpumuster"
 FAULTY = BUILD / "gpumuster-faulty"
 FAULTY_ON_GPU = BUILD / "gpumuster-faulty-gpu"
+JOB = Path(sys.executable).with_name("gpumuster-job")
 MPIRUN = ["mpirun", "--oversubscribe", "--bind-to", "none"]
 ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if not name.startswith("SLURM")},
@@ -28,6 +29,8 @@ ENVIRONMENT = {
     # Probing for other networks takes most of a short run.
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,vader",
+    # So does looking at this machine's devices, in every rank.
+    "HWLOC_COMPONENTS": "-opencl,-cuda,-nvml,-gl,-pci,-linuxio,-x86",
     "OMP_NUM_THREADS": "2",
     # Its idle threads spin while numpy is imported.
     "OPENBLAS_NUM_THREADS": "1",

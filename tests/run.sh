@@ -8,7 +8,7 @@ source jobs/setup.sh
 
 # With a GPU, the tests have something to run on even without Kokkos.
 kokkos=ON
-(($(count_gpus) == 0)) || kokkos=AUTO
+! has_gpu || kokkos=AUTO
 build_preset tests libgtest-dev -DGPUMUSTER_KOKKOS=$kokkos
 set_up_python test pytest hypothesis junitparser
 
@@ -25,6 +25,6 @@ if command -v chromium >/dev/null && [[ -e .venv/bin/pip ]]; then
 fi
 
 status=0
-ctest --preset tests || status=1
+ctest --preset tests --parallel 2 --progress || status=1
 .venv/bin/python -m pytest "$@" || status=1
 exit $status

@@ -3,9 +3,10 @@
 import subprocess
 
 import numpy as np
+import pytest
 
 from gpumuster import load
-from launching import BUILD, ENVIRONMENT
+from launching import BUILD, ENVIRONMENT, listing
 
 LINE_RATE = 48.5e9
 
@@ -42,6 +43,8 @@ class Tree:
         self.receives[node, rail] *= share
 
     def run(self, suite="standard", path="r.h5", by_mpi=False):
+        if not by_mpi and "ucx_version" not in listing():
+            pytest.skip("needs a build with UCX")
         command = [BUILD / "gpumuster-rounds", suite, str(0 if by_mpi else self.rails), path]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen(command, env=ENVIRONMENT, **pipes) as planner:

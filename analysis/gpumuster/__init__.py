@@ -22,5 +22,5 @@ except (ImportError, MemoryError) as error:
     )
     sys.exit(2)
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 __all__ = ["Finding", "InputError", "Limits", "Run", "Verdict", "judge", "load", "verdict"]

@@ -9,7 +9,7 @@ LEAST_ADDRESS_SPACE = 1 << 27
 def is_command() -> bool:
     """False where another program has imported the package."""
     is_module = sys.orig_argv[1:3] == ["-m", "gpumuster"]
-    return is_module or os.path.basename(sys.argv[0]) == "gpumuster-analyze"
+    return is_module or os.path.basename(sys.argv[0]) in ("gpumuster-analyze", "gpumuster-job")
 
 
 def make_room_for_numpy() -> None:

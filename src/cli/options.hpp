@@ -31,6 +31,11 @@ struct RunOptions {
   std::vector<std::string> notes;
 };
 
+/// `run --list-gpus`, by which gpumuster-job learns what to start ranks for.
+struct GpuListOptions {
+  BindOptions bind;
+};
+
 struct ListOptions {};
 
 struct ReduceOptions {
@@ -63,7 +68,7 @@ struct Printout {
   std::string text;
 };
 
-using Command = std::variant<Printout, RunOptions, ListOptions, BindOptions, ReduceOptions,
-                             CheckOptions, AuditOptions>;
+using Command = std::variant<Printout, RunOptions, GpuListOptions, ListOptions, BindOptions,
+                             ReduceOptions, CheckOptions, AuditOptions>;
 
 }  // namespace gpumuster

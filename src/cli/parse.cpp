@@ -138,9 +138,10 @@ void add_run(CLI::App& program, RunOptions& options, Command& chosen) {
   add_kernel_log(run, options.kernel_log);
   add_binding(run, options.bind);
   add_output(run, options.output, "the results file (default: named after the job id or the time)");
-  run.callback([&] {
+  const CLI::Option* only_list = run.add_flag("--list-gpus")->group("");
+  run.callback([&, only_list] {
     selection.device = options.bind.device;
-    chosen = options;
+    chosen = only_list->empty() ? Command(options) : GpuListOptions{options.bind};
   });
 }
 

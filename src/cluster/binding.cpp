@@ -180,6 +180,10 @@ void check_no_sharing(const std::vector<VisibleGpus>& ranks, const Matcher& matc
 
 }  // namespace
 
+void refuse_without_gpus(const Survey& survey) {
+  refuse("no GPU found: {}. To measure the host instead, add --device cpu", survey.advice);
+}
+
 std::string too_few_gpus(int seen, int expected) {
   return fmt::format(
       "it shows {} of the {} GPUs expected; likely cause: a GPU fell off the bus, or the job did "
@@ -209,10 +213,9 @@ Binding bind_gpus(const std::vector<VisibleGpus>& ranks, const BindingRules& rul
     return nodes.at(rank.node).shows_too_few(rules.expect_gpus);
   };
   if (std::ranges::all_of(ranks, [&](const VisibleGpus& rank) {
-        return rank.survey.finds_nothing && !shows_too_few(rank);
+        return rank.survey.finds_nothing() && !shows_too_few(rank);
       })) {
-    refuse("no GPU found: {}. Run on a GPU node, or measure the host with --device cpu",
-           ranks.front().survey.outcome.message);
+    refuse_without_gpus(ranks.front().survey);
   }
 
   Matcher matcher(ranks);

@@ -55,6 +55,9 @@ struct Binding {
 
 std::string too_few_gpus(int seen, int expected);
 
+/// Throws the `UsageError` for a survey that finds nothing.
+[[noreturn]] void refuse_without_gpus(const Survey& survey);
+
 /// Each rank's node: Slurm's name for it, unless ranks on other hosts claim that name too.
 std::vector<std::string> node_names(const std::vector<Host>& hosts);
 

@@ -47,6 +47,15 @@ void keep_mpi_off_gpus() {
   check_errno(setenv("OMPI_MCA_accelerator", "null", 0), "setenv");
 }
 
+void let_mpi_take_gpu_memory() {
+  // Some builds of Open MPI 4 come with it turned off. One without CUDA would refuse to start.
+  const auto* is_built_in =
+      static_cast<const bool*>(dlsym(RTLD_DEFAULT, "opal_built_with_cuda_support"));
+  if (is_built_in != nullptr && *is_built_in) {
+    check_errno(setenv("OMPI_MCA_opal_cuda_support", "1", 0), "setenv");
+  }
+}
+
 Transport Transport::in_use() {
   const std::vector<std::string> layers =
       components_in_use("pml", {"ucx", "cm", "ob1"}, "priority");

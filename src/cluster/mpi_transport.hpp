@@ -11,6 +11,9 @@ namespace gpumuster {
 /// one, and stalls where a GPU hangs. This tells them not to. Call it before any thread starts.
 void keep_mpi_off_gpus();
 
+/// The opposite, for an MPI library that can.
+void let_mpi_take_gpu_memory();
+
 struct Transport {
   /// Open MPI's point-to-point layer, such as "ucx" or "ob1". Empty for another library.
   std::string layer;

@@ -24,6 +24,8 @@ std::vector<std::string> entries_of(const char* name) {
   return entries;
 }
 
+bool is_slice(const std::string& entry) { return entry.starts_with("MIG-"); }
+
 /// Only a first guess: binding still proves by UUID that no two ranks have the same slice.
 int rank_on_node() {
   // Under mpirun, Slurm's variables describe the step of mpirun's own daemons.
@@ -54,9 +56,10 @@ Offer Offer::own() {
   return {listed, entries_of(before_narrowing), granted_by_slurm(listed)};
 }
 
+bool Offer::lists_slices() const { return std::ranges::any_of(listed, is_slice); }
+
 void take_own_slice() {
   const std::vector<std::string> entries = entries_of(visible);
-  const auto is_slice = [](const std::string& entry) { return entry.starts_with("MIG-"); };
   if (entries.size() < 2 || std::ranges::none_of(entries, is_slice)) {
     return;
   }

@@ -17,6 +17,8 @@ struct Offer {
 
   static Offer own();
 
+  [[nodiscard]] bool lists_slices() const;
+
   static void fields(auto&& visit) {
     visit("listed", &Offer::listed);
     visit("slices", &Offer::slices);

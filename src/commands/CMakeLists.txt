@@ -2,6 +2,7 @@ gpumuster_folder(
   SOURCES audit.cpp
           bind.cpp
           check.cpp
+          gpu_list.cpp
           list.cpp
           program.cpp
           reduce.cpp

@@ -3,6 +3,7 @@
 
 #include "src/base/clock.hpp"
 #include "src/base/streams.hpp"
+#include "src/cluster/offer.hpp"
 #include "src/commands/commands.hpp"
 #include "src/device/child_process.hpp"
 #include "src/device/diagnosis.hpp"
@@ -94,11 +95,12 @@ Exit execute(const CheckOptions& options, const Invocation& invocation) {
     file.emplace(*options.output, true).check_usable();
   }
   NodeExamination host(environment.evidence);
-  const Survey survey =
-      Prober(environment.probe, is_fixed ? options.deadline : seconds_to_survey).survey();
-  if (survey.finds_nothing && options.expect_gpus == 0) {
+  const Prober prober(environment.probe, is_fixed ? options.deadline : seconds_to_survey);
+  const Offer offer = Offer::own();
+  const Survey survey = offer.lists_slices() ? prober.survey_slices(offer.listed) : prober.survey();
+  if (survey.finds_nothing() && options.expect_gpus == 0) {
     refuse("no GPU found: {}. If this node should have some, say how many with --expect-gpus",
-           survey.outcome.message);
+           survey.advice);
   }
   // The children start the driver for their GPUs one after another, as the survey has just done.
   const double surveying = now() - start;

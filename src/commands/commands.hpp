@@ -25,6 +25,7 @@ Exit execute(const BindOptions& options, const Invocation& invocation, const Com
 Exit execute(const ReduceOptions& options, const Invocation& invocation, const Communicator& world);
 
 // These need no MPI.
+Exit execute(const GpuListOptions& options, const Invocation& invocation);
 Exit execute(const ListOptions& options, const Invocation& invocation);
 Exit execute(const CheckOptions& options, const Invocation& invocation);
 Exit execute(const AuditOptions& options, const Invocation& invocation);

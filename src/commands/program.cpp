@@ -33,6 +33,8 @@ MpiSession::Limits prepare_for_mpi(const BindOptions& options, bool gpu_aware_mp
   const bool hangs = environment.survey && environment.survey->outcome.status == Status::timeout;
   if (hangs || !gpu_aware_mpi) {
     keep_mpi_off_gpus();
+  } else {
+    let_mpi_take_gpu_memory();
   }
   MpiSession::Limits limits{.seconds_to_end = std::clamp(options.deadline, 10.0, 30.0)};
   if (hangs) {
@@ -86,6 +88,7 @@ struct Dispatch {
     return has_no_reader(error) ? status : deliver_answer(status, error);
   }
 
+  Exit operator()(const GpuListOptions& options) const { return execute(options, invocation); }
   Exit operator()(const ListOptions& options) const { return execute(options, invocation); }
   Exit operator()(const AuditOptions& options) const { return execute(options, invocation); }
   Exit operator()(const BindOptions& options) const { return on_ranks(options, options); }

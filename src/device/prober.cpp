@@ -3,8 +3,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <list>
 #include <utility>
 
+#include "build.hpp"
 #include "src/base/clock.hpp"
 #include "src/base/errors.hpp"
 #include "src/base/fatal_error.hpp"
@@ -35,6 +37,37 @@ void throw_if_failed(const ProbeReport& report) {
   }
 }
 
+/// Empty unless the error is what a machine with no GPU or no usable driver gives.
+std::string advice_without_gpus(const ProbeReport& report) {
+  const int version = report.driver_cuda_version;
+  switch (report.cuda_error) {
+    case cuda_error::no_device:
+      return "the driver shows none; run on a GPU node, with its nvidia kernel module loaded";
+    case cuda_error::stub_library:
+      return "libcuda is the toolkit's stub; take the stubs folder out of LD_LIBRARY_PATH";
+    case cuda_error::insufficient_driver:
+      return version == 0
+                 ? "there is no NVIDIA driver; install it, or let this container use the host's"
+                 : fmt::format(
+                       "the NVIDIA driver is for CUDA {}.{}, and this build for CUDA {}; update "
+                       "the driver, or build gpumuster with an older CUDA Toolkit",
+                       version / 1000, version % 1000 / 10, build::cuda_version);
+    default:
+      return "";
+  }
+}
+
+Survey survey_by(ChildProcess& child, double limit_seconds) {
+  Survey survey;
+  survey.outcome = attempt([&] {
+    const auto report = unpack<ProbeReport>(child.finish(limit_seconds));
+    survey.advice = advice_without_gpus(report);
+    throw_if_failed(report);
+    survey.gpus = report.gpus;
+  });
+  return survey;
+}
+
 }  // namespace
 
 Prober::Prober(std::filesystem::path program, double limit_seconds)
@@ -63,16 +96,29 @@ ProbeReport Prober::ask(const std::string& task, const Gpu* only) const {
 }
 
 Survey Prober::survey() const {
-  Survey survey;
-  survey.outcome = attempt([&] {
-    const ProbeReport report = ask("survey", nullptr);
-    survey.finds_nothing = report.cuda_error == cuda_error::no_device ||
-                           report.cuda_error == cuda_error::insufficient_driver ||
-                           report.cuda_error == cuda_error::stub_library;
-    throw_if_failed(report);
-    survey.gpus = report.gpus;
-  });
-  return survey;
+  ChildProcess child(program_, {"survey"});
+  return survey_by(child, limit_seconds_);
+}
+
+Survey Prober::survey_slices(const std::vector<std::string>& entries) const {
+  std::list<ChildProcess> children;
+  for (const std::string& entry : entries) {
+    children.emplace_back(program_, std::vector<std::string>{"survey"},
+                          std::vector{"CUDA_VISIBLE_DEVICES=" + entry});
+  }
+  Survey all;
+  Survey of_one;
+  int ordinal = 0;
+  for (ChildProcess& child : children) {
+    of_one = survey_by(child, limit_seconds_);
+    if (!of_one.gpus.empty()) {
+      all.gpus.emplace_back(of_one.gpus.front()).ordinal = ordinal;
+    } else if (!of_one.finds_nothing() && all.outcome.ok()) {
+      all.outcome = of_one.outcome;
+    }
+    ++ordinal;
+  }
+  return all.gpus.empty() && all.outcome.ok() ? of_one : all;
 }
 
 double Prober::try_gpu(const Gpu& gpu) const {

@@ -17,6 +17,10 @@ class Prober {
   /// The GPUs that this process would see. No context is made.
   [[nodiscard]] Survey survey() const;
 
+  /// The same for a CUDA_VISIBLE_DEVICES with these entries, of which CUDA would show a process
+  /// only some, since they are MIG slices. It holds those that answer, and the first failure.
+  [[nodiscard]] Survey survey_slices(const std::vector<std::string>& entries) const;
+
   /// Runs a kernel on the GPU, and gives its free bytes. Throws a `Fault` if that fails.
   [[nodiscard]] double try_gpu(const Gpu& gpu) const;
 

@@ -74,9 +74,10 @@ double highest_reading(const Record& record, int rank, double EvidenceRow::* col
 
 std::vector<std::vector<Rate>> judge_rates(const Record& record) {
   std::vector<std::vector<Rate>> rates = best_rates(record);
-  // Copies are alike only over like links.
+  // Copies are alike only over like links. A MIG slice's speed depends on its card's other slices.
   const auto like_of = [](const RankRow& rank, const Rate& rate) {
-    return std::tuple(rank.gpu_model, rate.name,
+    const bool is_slice = rank.gpu_model.find(" MIG ") != std::string::npos;
+    return std::tuple(is_slice ? rank.gpu_uuid : rank.gpu_model, rate.name,
                       rate.resource == Resource::host_link ? std::fmax(rate.expected.rate, 0) : 0);
   };
   std::map<std::tuple<std::string, std::string, double>, std::vector<double>> times;

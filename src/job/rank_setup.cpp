@@ -19,12 +19,6 @@ T deal(const Communicator& world, const std::vector<T>& values) {
   return unpack<T>(world.scatter(parts));
 }
 
-Prober prober_for(const BindOptions& options, const Environment& environment) {
-  environment.check_can_use_gpus();
-  // A hung child is given up before the deadline would end the whole job.
-  return {environment.probe, 0.6 * options.deadline};
-}
-
 VisibleGpus find_visible_gpus(const RankSetup& setup, const Environment& environment) {
   VisibleGpus visible{.node = setup.row.node, .survey = environment.survey.value()};
   visible.offer = Offer::own();
@@ -77,6 +71,12 @@ void RankSetup::give_up(const Outcome& why, const std::string& phase) {
   row.status = why.status;
   row.message = why.message;
   row.phase = phase;
+}
+
+Prober prober_for(const BindOptions& options, const Environment& environment) {
+  environment.check_can_use_gpus();
+  // A hung child is given up before the deadline would end the whole job.
+  return {environment.probe, 0.6 * options.deadline};
 }
 
 std::optional<Survey> survey_before_mpi(const BindOptions& options,

@@ -24,6 +24,9 @@ struct RankSetup {
   void give_up(const Outcome& why, const std::string& phase);
 };
 
+/// Throws a `UsageError` if this build or this job cannot use a GPU.
+Prober prober_for(const BindOptions& options, const Environment& environment);
+
 /// For `Environment::survey`. Empty if no GPU is to be used, or `set_up_rank` is going to refuse.
 std::optional<Survey> survey_before_mpi(const BindOptions& options, const Environment& environment);
 

@@ -15,6 +15,10 @@ gpumuster_folder(
 if(GPUMUSTER_HAS_UCX)
   target_sources(network PRIVATE ucx_library.cpp ucx_port.cpp)
   target_include_directories(network SYSTEM PRIVATE ${ucx_INCLUDE_DIRS})
+  # A build for other machines gives the bare name, which their loaders look for.
+  if(NOT GPUMUSTER_UCX_LIBRARY)
+    set(GPUMUSTER_UCX_LIBRARY ${ucx_LIBDIR}/libucp.so.0)
+  endif()
   set_property(SOURCE ucx_library.cpp PROPERTY
-               COMPILE_DEFINITIONS GPUMUSTER_UCX_LIBRARY="${ucx_LIBDIR}/libucp.so.0")
+               COMPILE_DEFINITIONS GPUMUSTER_UCX_LIBRARY="${GPUMUSTER_UCX_LIBRARY}")
 endif()

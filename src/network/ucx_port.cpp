@@ -35,8 +35,8 @@ Owner<ucp_context_h> open_context(const std::string& device, const PortPath& pat
   set("RNDV_THRESH", path.by_rdma ? "16k" : "inf");
   const ucp_params_t wanted{.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG};
   ucp_context_h context = nullptr;
-  check_ucx(UCX(ucp_init_version)(UCP_API_MAJOR, UCP_API_MINOR, &wanted, read, &context),
-            "ucp_init");
+  // The oldest that will do, and not the headers' own, of which an older library would warn.
+  check_ucx(UCX(ucp_init_version)(1, 10, &wanted, read, &context), "ucp_init");
   return {context, UCX(ucp_cleanup)};
 }
 

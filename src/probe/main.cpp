@@ -143,6 +143,9 @@ ProbeReport answer(std::string_view task) {
   } catch (const cuda::Error& error) {
     report.cuda_error = error.code();
     report.error = error.what();
+    if (cudaDriverGetVersion(&report.driver_cuda_version) != cudaSuccess) {
+      report.driver_cuda_version = 0;
+    }
   }
   report.left = now();
   return report;

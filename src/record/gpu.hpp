@@ -46,13 +46,15 @@ struct Gpu {
 /// The GPUs that one process can see.
 struct Survey {
   Outcome outcome;
-  /// The failure is what a machine with no GPU or no driver gives.
-  bool finds_nothing = false;
+  /// The cause and the cure, where the failure is what a machine with no GPU or no driver gives.
+  std::string advice;
   std::vector<Gpu> gpus;
+
+  [[nodiscard]] bool finds_nothing() const { return !advice.empty(); }
 
   static void fields(auto&& visit) {
     visit("outcome", &Survey::outcome);
-    visit("finds_nothing", &Survey::finds_nothing);
+    visit("advice", &Survey::advice);
     visit("gpus", &Survey::gpus);
   }
 };

@@ -3,6 +3,7 @@
 //   FAKE_MODEL   their model's name (default: Fake GPU)
 //   FAKE_FAULTS  entries such as "GPU-n1-2/dot/hang", "n1/survey/802" or "GPU-n2-*/nvml/width=4",
 //                with commas between
+//   FAKE_SLICES  if set, two of the GPUs are MIG slices of one card
 //   FAKE_PAUSE   seconds that each case's set-up takes
 #pragma once
 

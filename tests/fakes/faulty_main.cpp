@@ -61,7 +61,8 @@ Environment environment() {
   return {.benchmarks = benchmarks,
           .open_gpu = open_fake,
           .probe = own_program().replace_filename("fake-probe"),
-          .evidence = {.nvml_library = own_program().replace_filename("libfake-nvml.so"),
+          .evidence = {.nvml_library = own_program().replace_filename(
+                           variable("FAKE_SLICES") ? "libfake-mig-nvml.so" : "libfake-nvml.so"),
                        .pci_devices = variable("FAKE_PCI_DEVICES").value_or("/nonexistent"),
                        .kernel_log = variable("FAKE_KERNEL_LOG").value_or("/dev/null"),
                        .root = variable("FAKE_ROOT").value_or("/")},

@@ -13,8 +13,8 @@ using gpumuster::nvml::success;
 constexpr Result not_supported = 3;
 constexpr Result not_found = 6;
 
-constexpr std::array cards{"GPU-split", "GPU-whole"};
-constexpr std::array<const char*, 3> slices{"MIG-a", nullptr, "MIG-b"};
+constexpr std::array cards{"GPU-split", "GPU-n1-2"};
+constexpr std::array<const char*, 3> slices{"MIG-n1-0", nullptr, "MIG-n1-1"};
 
 const char* uuid_of(Handle part) { return reinterpret_cast<const char*>(part); }
 

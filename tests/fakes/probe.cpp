@@ -18,11 +18,17 @@ std::vector<Gpu> visible_gpus() {
   for (std::string entry; std::getline(entries, entry, ',');) {
     indices.push_back(entry.back() - '0');
   }
+  // With FAKE_SLICES, 0 and 1 are those of mig_nvml.cpp. CUDA shows a process just one.
+  const bool has_slices = variable("FAKE_SLICES").has_value();
+  if (has_slices) {
+    indices.resize(1);
+  }
   std::vector<Gpu> gpus;
   for (const int index : indices) {
     if (index < count) {
+      const char* kind = has_slices && index < 2 ? "MIG" : "GPU";
       gpus.push_back({.ordinal = static_cast<int>(gpus.size()),
-                      .uuid = fmt::format("GPU-{}-{}", node(), index),
+                      .uuid = fmt::format("{}-{}-{}", kind, node(), index),
                       .model = variable("FAKE_MODEL").value_or("Fake GPU"),
                       .pci_address = fmt::format("0000:0{}:00.0", index),
                       .capability = 90,

@@ -124,23 +124,3 @@ def test_the_analysis_package_installs_and_finds_its_templates(source):
         == 0
     )
     assert "Findings" in Path("r.html").read_text()
-
-
-@pytest.mark.parametrize("builds", [True, False])
-def test_a_job_after_the_quick_start_first_finishes_the_build_for_all_gpus(builds):
-    shutil.copytree(TOP / "jobs", "jobs")
-    Path("CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.23)\nproject(stand_in NONE)\n"
-        "add_custom_target(program ALL cp --remove-destination ../for-all-gpus gpumuster)\n"
-    )
-    assert run("cmake", "-B", "build").returncode == 0
-    for name in ["for-this-machine", "build/gpumuster-analyze", *["for-all-gpus"] * builds]:
-        Path(name).write_text(f"#!/bin/sh\necho {name}\n")
-        Path(name).chmod(0o755)
-    Path("build/gpumuster").symlink_to("../for-this-machine")
-    Path("build/.unfinished").touch()
-    job = 'source jobs/common.sh; find_programs "$PWD/jobs"; gpumuster'
-    result = run("bash", "-c", job, env={"GPUMUSTER_BIN": f"{os.getcwd()}/build"})
-    assert (result.returncode, result.stdout) == ((0, "for-all-gpus\n") if builds else (2, ""))
-    assert ("where you ran the quick start" in result.stderr) != builds
-    assert Path("build/.unfinished").exists() != builds

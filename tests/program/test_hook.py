@@ -1,6 +1,7 @@
 """jobs/health-check.sh, in the bare environment that Slurm gives a hook."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -50,14 +51,15 @@ def test_the_hook_fails_only_for_a_finding(env, status):
     assert hook(env).returncode == status
 
 
-def test_each_mig_slice_is_checked_by_a_process_of_its_own():
-    Path("gpumuster").write_text('#!/bin/sh\necho "$CUDA_VISIBLE_DEVICES $*"\n')
-    Path("gpumuster").chmod(0o755)
-    result = hook(PROLOG | {"CUDA_VISIBLE_DEVICES": "MIG-a,MIG-b"})
-    assert (result.returncode, sorted(result.stdout.splitlines())) == (
-        0,
-        ["MIG-a check --expect-gpus 1", "MIG-b check --expect-gpus 1"],
-    )
+@pytest.mark.parametrize(
+    ("faults", "status"), [("", 0), ("MIG-n1-1/sum/wrong", 1), ("MIG-n1-1/memory/slow=1.2", 0)]
+)
+def test_each_mig_slice_is_checked_by_itself(faults, status):
+    Path("gpumuster").symlink_to(FAULTY)
+    slices = {"CUDA_VISIBLE_DEVICES": "MIG-n1-0,MIG-n1-1", "FAKE_SLICES": "1"}
+    result = hook(PROLOG | slices | {"FAKE_FAULTS": faults, "FAKE_MODEL": "Fake MIG 1g.10gb"})
+    assert result.returncode == status
+    assert sorted(set(re.findall(r"MIG-n1-\d", result.stdout))) == ["MIG-n1-0", "MIG-n1-1"]
 
 
 def test_a_program_that_cannot_be_loaded_costs_no_node():

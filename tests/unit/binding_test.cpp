@@ -81,7 +81,7 @@ TEST(Binding, ListsUntestedGpus) {
 
 TEST(Binding, NoGpuAnywhereBlamesNoNodeUnlessSomeAreExpected) {
   const VisibleGpus blind{
-      .node = "b", .survey = {.outcome = {Status::failed, "no driver"}, .finds_nothing = true}};
+      .node = "b", .survey = {.outcome = {Status::failed, "no driver"}, .advice = "install it"}};
   EXPECT_HAS(refusal_of([&] { bound({blind, blind}); }), "no GPU found");
   EXPECT_EQ(bound({blind}, {.expect_gpus = 1}), Names{"none"});
   EXPECT_EQ(bind_gpus({sees("a", {0}), blind}, {}).ranks[1].outcome.message, "no driver");

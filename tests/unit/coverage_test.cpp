@@ -29,7 +29,7 @@ VisibleGpus sees(const Names& uuids, const Offer& offer) {
 
 VisibleGpus fails_with(int cuda_error) {
   return {.node = "a",
-          .survey = {.outcome = {Status::failed, "none", cuda_error}, .finds_nothing = true},
+          .survey = {.outcome = {Status::failed, "none", cuda_error}, .advice = "no GPU"},
           .offer = {.granted = 3}};
 }
 
@@ -88,15 +88,15 @@ TEST(LostGpu, IsNoneThatTheLaunchOrTheSetUpHides) {
 }
 
 TEST(MigSlices, ThatCudaHidesAreUntestedAndNotLost) {
-  const VisibleGpus rank = sees({"MIG-a"}, {.slices = slices_beside("MIG-a", FAKE_MIG_NVML)});
+  const VisibleGpus rank = sees({"MIG-n1-0"}, {.slices = slices_beside("MIG-n1-0", FAKE_MIG_NVML)});
   const NodeRow node = node_given(3, {rank}, 3);
-  EXPECT_EQ(std::tuple(node.untested, node.status), std::tuple("GPU-whole,MIG-b", Status::ok));
+  EXPECT_EQ(std::tuple(node.untested, node.status), std::tuple("GPU-n1-2,MIG-n1-1", Status::ok));
   EXPECT_HAS(refusal_of([&] { node_given(0, {rank, rank}); }),
-             "CUDA_VISIBLE_DEVICES=MIG-a,MIG-b,GPU-whole");
+             "CUDA_VISIBLE_DEVICES=MIG-n1-0,MIG-n1-1,GPU-n1-2");
 }
 
 TEST(MigSlices, AreUnknownWithoutNvml) {
-  EXPECT_EQ(slices_beside("MIG-a", "/nonexistent"), Names{});
+  EXPECT_EQ(slices_beside("MIG-n1-0", "/nonexistent"), Names{});
 }
 
 }  // namespace

@@ -1,1 +1,1 @@
-"""What the scripts in jobs/ do once they have found the programs: launch, and conclude."""
+"""gpumuster-job: starts a rank for each GPU, and concludes."""

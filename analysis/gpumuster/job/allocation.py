@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import subprocess
 from collections import defaultdict
 from collections.abc import Mapping
@@ -34,10 +35,17 @@ class Allocation:
     tasks_per_node: int
     tasks_per_gpu: int
     cpus_per_task: int
+    # Whether this process is itself a task that srun started.
+    is_in_a_step: bool = False
 
 
 def own_allocation(environment: Mapping[str, str]) -> Allocation:
     job = environment["SLURM_JOB_ID"]
+    if not shutil.which("scontrol", path=environment.get("PATH")):
+        raise SetUpError(
+            f"this is Slurm's job {job}, but there is no scontrol; put it on the PATH, or unset "
+            "SLURM_JOB_ID to test this machine alone"
+        )
     # The id of an array's last task also stands for the whole array.
     records = re.split(r"(?m)^(?=JobId=)", _scontrol(environment, "--details", "show", "job", job))
     record = next((each for each in records if each.startswith(f"JobId={job} ")), "")
@@ -82,7 +90,20 @@ def own_allocation(environment: Mapping[str, str]) -> Allocation:
         tasks_per_node=number("NtasksPerN:B:S:C"),
         tasks_per_gpu=number("NtasksPerTRES"),
         cpus_per_task=number("CPUs/Task"),
+        is_in_a_step=_is_in_a_step(job, environment),
     )
+
+
+def _is_in_a_step(job: str, environment: Mapping[str, str]) -> bool:
+    """The variables alone may be those of the step that submitted this job."""
+    if "SLURM_STEP_ID" not in environment:
+        return False
+    step = f"{job}.{environment['SLURM_STEP_ID']}"
+    steps = _scontrol(environment, "--oneliner", "show", "step")
+    own = re.search(rf"(?m)^StepId={re.escape(step)} .* Tasks=(\d+)", steps)
+    if own and int(own[1]) > 1:
+        raise SetUpError("gpumuster-job starts the ranks itself; run it without srun")
+    return bool(own)
 
 
 def gpus_in(resources: str) -> int:

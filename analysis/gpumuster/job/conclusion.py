@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Sequence
 
 from gpumuster.job import log
+from gpumuster.job.programs import find_program
 from gpumuster.job.results_file import ResultsFile
 from gpumuster.job.run import Run
 from gpumuster.job.status import SetUpError, Status
@@ -69,5 +70,6 @@ def _from_the_run(run: Run, reason: str) -> Status:
 def _analyze(command: str, file: ResultsFile) -> subprocess.CompletedProcess[bytes]:
     # Apart from this process, which must outlast one that runs out of memory.
     return subprocess.run(
-        ["gpumuster-analyze", *command.split(), "--", file.path], stdout=subprocess.PIPE
+        [find_program("gpumuster-analyze"), *command.split(), "--", file.path],
+        stdout=subprocess.PIPE,
     )

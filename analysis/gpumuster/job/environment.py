@@ -19,6 +19,17 @@ _KEPT = re.compile(
 )
 
 
+def for_open_mpi(environment: Mapping[str, str]) -> dict[str, str]:
+    return {
+        # These plugins would start the GPU driver inside mpirun, before it is timed.
+        "HWLOC_COMPONENTS": "-opencl,-cuda,-nvml",
+        # Only root may read the kernel's log, and it is the only user in many containers.
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        **environment,
+    }
+
+
 def without_launch_settings(environment: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 import subprocess
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
 from gpumuster.job import log
 from gpumuster.job.allocation import Allocation, Node
 from gpumuster.job.environment import without_launch_settings
+from gpumuster.job.run import Launch
 from gpumuster.job.status import SetUpError
+from gpumuster_native.libraries import find_mpirun
 
 CURE = (
     "Slurm needs its PMIx plugin (see `srun --mpi=list`), or the job needs the mpirun that "
@@ -23,17 +23,14 @@ CURE = (
 )
 
 
-@dataclass(frozen=True)
-class Launch:
-    command: list[str]
-    environment: dict[str, str]
-
-
 def launch_for(
     allocation: Allocation, tasks: dict[Node, int], inherited: Mapping[str, str], scratch: Path
 ) -> Launch:
     """`scratch` is a folder that outlasts the launch."""
     environment = without_launch_settings(inherited) | {"GPUMUSTER_ALLOCATION": allocation.text}
+    if allocation.is_in_a_step:
+        # The step of an interactive shell may hold all of the job's CPUs and GPUs.
+        environment["SLURM_OVERLAP"] = "1"
     program, *options = inherited.get("GPUMUSTER_LAUNCHER", "").split() or _offered(environment)
     if Path(program).name == "srun":
         cyclic = inherited.get("SLURM_DISTRIBUTION", "").startswith("cyclic")
@@ -60,9 +57,9 @@ def _offered(environment: Mapping[str, str]) -> list[str]:
         if srun(f"--mpi={plugin}", "--nodes=1", "--ntasks=1", "true").returncode == 0:
             return ["srun", f"--mpi={plugin}", "--kill-on-bad-exit=1"]
     # Before PMI-2, which few builds of Open MPI speak.
-    if shutil.which("mpirun"):
+    if mpirun := find_mpirun(environment):
         log.say("srun starts nothing with PMIx here, so mpirun starts the ranks.")
-        return ["mpirun"]
+        return [mpirun]
     if "pmi2" in plugins:
         log.say("srun starts nothing with PMIx here, and there is no mpirun, so PMI-2 is tried.")
         return ["srun", "--mpi=pmi2", "--kill-on-bad-exit=1"]

@@ -8,11 +8,18 @@ import subprocess
 from dataclasses import dataclass, field
 
 from gpumuster.job import log
-from gpumuster.job.launcher import Launch
 
 # A launcher may put the rank's label first.
 _FINDING = re.compile(rb"(?:^|:)\s*(?:implausible|wrong|failed|timeout|lost): (?:rank|node) ")
 _SAVED = re.compile(rb"(?:^|:)\s*(?:Results|The results so far are) in ")
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: list[str]
+    environment: dict[str, str]
+    # Slurm signals every process of a job. Elsewhere a signal may come to this process alone.
+    gets_own_signals: bool = True
 
 
 @dataclass
@@ -35,16 +42,25 @@ class Run:
 def run_ranks(launch: Launch, command: list[str]) -> Run:
     """Findings go to the log at once, since neither the file nor this process may last."""
     run = Run()
-
-    def outlive(*_: object) -> None:
-        run.stopped = True
-
-    # The launcher gets these too, and its ranks then save what they have.
-    for stop in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop, outlive)
+    # mpirun takes a second signal as the order to kill, so it must not get ours and the terminal's.
     with subprocess.Popen(
-        [*launch.command, *command], env=launch.environment, stdout=subprocess.PIPE
+        [*launch.command, *command],
+        env=launch.environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        start_new_session=not launch.gets_own_signals,
     ) as launcher:
+
+        def outlive(*_: object) -> None:
+            """The ranks then save what they have."""
+            if not run.stopped and not launch.gets_own_signals:
+                launcher.terminate()
+            run.stopped = True
+
+        for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            # Under nohup, the end of the terminal is not that of the job.
+            if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:
+                signal.signal(stop, outlive)
         for line in launcher.stdout or ():
             run.lines.append(line)
             if _FINDING.search(line):

@@ -7,7 +7,7 @@ class Status(IntEnum):
     OK = 0
     SET_UP = 2
     CUT_SHORT = 3
-    # Python itself exits with 1 when it fails, so jobs/common.sh alone makes a 1 of this.
+    # Python itself exits with 1 when it fails, so this becomes a 1 only at the very end.
     FINDING = 10
 
 

@@ -1,0 +1,45 @@
+#include "src/base/streams.hpp"
+#include "src/cluster/binding.hpp"
+#include "src/cluster/offer.hpp"
+#include "src/commands/commands.hpp"
+#include "src/evidence/mig_slices.hpp"
+#include "src/job/rank_setup.hpp"
+
+namespace gpumuster {
+namespace {
+
+/// None where the driver fails or hangs, which is for a rank to report as a finding.
+std::vector<std::string> gpus_to_test(const BindOptions& options, const Environment& environment) {
+  const Prober prober = prober_for(options, environment);
+  const Offer offer = Offer::own();
+  const Survey survey = offer.lists_slices() ? prober.survey_slices(offer.listed) : prober.survey();
+  if (survey.finds_nothing() && options.rules.expect_gpus == 0) {
+    refuse_without_gpus(survey);
+  }
+  if (offer.lists_slices()) {
+    return offer.listed;
+  }
+  std::vector<std::string> uuids;
+  for (const Gpu& gpu : survey.gpus) {
+    if (offer.listed.empty() && gpu.uuid.starts_with("MIG-")) {
+      if (auto all = slices_beside(gpu.uuid, environment.evidence.nvml_library); !all.empty()) {
+        return all;
+      }
+    }
+    uuids.push_back(gpu.uuid);
+  }
+  return uuids;
+}
+
+}  // namespace
+
+Exit execute(const GpuListOptions& options, const Invocation& invocation) {
+  if (options.bind.device == Where::gpu) {
+    for (const std::string& uuid : gpus_to_test(options.bind, invocation.environment)) {
+      print_to_stdout(uuid + "\n");
+    }
+  }
+  return Exit::ok;
+}
+
+}  // namespace gpumuster
