@@ -4,6 +4,7 @@ import tempfile
 import pytest
 
 pytest.register_assert_rewrite("launching")
+pytest_plugins = ["wheel_install"]
 
 
 @pytest.fixture(autouse=True)

@@ -21,8 +21,10 @@ BLOCKS = {
     if "scontrol create reservation" not in block
 }
 NEEDS_GPU = r"gpumuster audit|compute-sanitizer|bare-nccl|ratios\.py"
-TAKES_MINUTES = r"quickstart|build\.sh|cmake |pytest|link_ratio|gpumuster-scale|apptainer|spack"
-BUILDS = r"quickstart|build\.sh|cmake |apptainer|spack"
+TAKES_MINUTES = (
+    r"quickstart|build\.sh|pip |cmake |pytest|link_ratio|gpumuster-scale|apptainer|spack"
+)
+BUILDS = r"quickstart|build\.sh|pip |cmake |apptainer|spack"
 
 
 def write_programs():

@@ -9,7 +9,7 @@ import pytest
 from private_slurm import SBATCH, ranks_by_node
 
 import gpumuster
-from launching import ENVIRONMENT, FAULTY, TOP, run, wait_until
+from launching import ENVIRONMENT, FAULTY, JOB, TOP, run, wait_until
 
 ONE_GPU = "--nodelist=n17"
 
@@ -163,3 +163,30 @@ def test_a_prolog_drains_a_node_that_lost_a_gpu(slurm, programs):
     Path("prolog").unlink()
     assert slurm.run("scontrol", "update", "NodeName=n3", "State=resume").returncode == 0
     wait_until(lambda: state() == "idle", pause=0.2)
+
+
+def test_the_command_measures_an_allocation_and_its_interactive_shell(slurm, programs):
+    job = [JOB, "--only", "sum", "--force", "-o", "r.h5"]
+    allocation = ["salloc", "--nodes=2", "--exclusive", "--gpus-per-node=4"]
+    for shell in ([], ["srun", "--nodes=1", "--ntasks=1"]):
+        result = slurm.run(*allocation, *shell, *job, **programs)
+        assert (result.returncode, ranks_by_node()) == (0, {"n1": 4, "n2": 4})
+    result = slurm.run(*allocation, "srun", *job, **programs)
+    assert (result.returncode, "run it without srun" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("mpi", ["the site's", "PyPI's"])
+def test_the_wheel_runs_on_two_nodes_by_pmix(slurm, wheel_prefix, mpi):
+    script = wheel_prefix / "share/gpumuster/jobs/gpumuster.sbatch"
+    settings = {"LD_LIBRARY_PATH": f"{wheel_prefix}/lib"} if mpi == "PyPI's" else {}
+    job = slurm.submit(
+        *["--nodes=2", "--ntasks-per-node=1", script, "--device", "cpu", "--suite", "quick"],
+        *["--only", "sum,link", "-o", "r.h5"],
+        GPUMUSTER_BIN=f"{wheel_prefix}/bin",
+        **settings,
+    )
+    status, log = slurm.wait(job)
+    assert (status, "mpirun" in log) == (0, False)
+    results = gpumuster.load("r.h5")
+    assert (list(results.ranks.node), set(results.results.status)) == (["n1", "n2"], {"ok"})
+    assert mpi == "the site's" or "v5." in results.attrs["mpi_version"]
