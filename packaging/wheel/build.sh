@@ -41,7 +41,9 @@ fi
 
 compiler=$tools/bin/$(uname -m)-conda-linux-gnu
 export PATH=$tools/bin:$PATH CC=$compiler-gcc CXX=$compiler-g++ CUDAHOSTCXX=$compiler-g++
-export CMAKE_PREFIX_PATH=$tools:$libraries CMAKE_BUILD_PARALLEL_LEVEL
+# The toolkit too, or CMake may take the libraries of another that is also on the PATH.
+toolkit=$(dirname "$(dirname "$(readlink -f "$(command -v nvcc)")")")
+export CMAKE_PREFIX_PATH=$tools:$libraries:$toolkit CMAKE_BUILD_PARALLEL_LEVEL
 CMAKE_BUILD_PARALLEL_LEVEL=$(build_jobs)
 export CXXFLAGS="-DFMT_HEADER_ONLY -ffile-prefix-map=$PWD=." CUDAFLAGS=-DFMT_HEADER_ONLY
 # An old system's libstdc++ lacks C++20, so ours goes inside, hidden from the libraries that it loads.
