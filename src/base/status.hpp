@@ -35,4 +35,17 @@ struct Outcome {
   }
 };
 
+/// Of a rank's, a node's or a result's row.
+template <class Row>
+Outcome outcome_of(const Row& row) {
+  return {row.status, row.message, row.cuda_error};
+}
+
+template <class Row>
+void enter_outcome(const Outcome& outcome, Row& row) {
+  row.status = outcome.status;
+  row.message = outcome.message;
+  row.cuda_error = outcome.cuda_error;
+}
+
 }  // namespace gpumuster

@@ -53,6 +53,7 @@ struct CheckOptions {
   double deadline = 0;
   CheckFormat format = CheckFormat::text;
   std::optional<std::filesystem::path> output;
+  std::optional<std::filesystem::path> save;
   std::optional<std::filesystem::path> kernel_log;
   /// Set in the child that checks one GPU: its description, packed.
   std::vector<int> child_for;

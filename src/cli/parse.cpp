@@ -187,6 +187,11 @@ void add_check(CLI::App& program, CheckOptions& options, Command& chosen) {
           "-o,--output", [&](const std::string& path) { options.output = path; },
           "write it to this file, all at once, and print the text as well")
       ->type_name("FILE");
+  check
+      .add_option_function<std::string>(
+          "--save", [&](const std::string& path) { options.save = path; },
+          "also write what it measured to this results file, replacing any that is there")
+      ->type_name("FILE");
   add_kernel_log(check, options.kernel_log);
   check.add_option("--child-for", options.child_for)->group("");
   check.callback([&] { chosen = options; });

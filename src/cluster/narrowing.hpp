@@ -1,5 +1,5 @@
 // Chooses the teams that tell which part of a slow or faulty team is the cause. The verdict reads
-// the answer off their results; analysis/gpumuster/between has that side.
+// the answer off their results; analysis/gpumuster/checks/gpu_links has that side.
 #pragma once
 
 #include <map>

@@ -10,6 +10,7 @@
 #include "src/device/prober.hpp"
 #include "src/device/visibility.hpp"
 #include "src/job/examine.hpp"
+#include "src/job/provenance.hpp"
 #include "src/output/check_metrics.hpp"
 #include "src/output/check_output.hpp"
 #include "src/output/output_file.hpp"
@@ -56,9 +57,8 @@ void check_set_up(const NodeHealth& health) {
   const bool others_start =
       std::ranges::any_of(health.gpus, [](const GpuHealth& gpu) { return !gpu.rates.empty(); });
   const auto is_of_set_up = [&](const Finding& finding) {
-    const SetUpFault fault = rule_for_cuda_error(cuda_error_in(finding.message)).set_up;
-    return fault == SetUpFault::always ||
-           (fault == SetUpFault::unless_others_start && !others_start);
+    return finding.set_up == SetUpFault::always ||
+           (finding.set_up == SetUpFault::unless_others_start && !others_start);
   };
   const auto first = std::ranges::find_if(health.findings, is_of_set_up);
   if (first != health.findings.end() &&
@@ -94,6 +94,11 @@ Exit execute(const CheckOptions& options, const Invocation& invocation) {
   if (options.output) {
     file.emplace(*options.output, true).check_usable();
   }
+  std::optional<OutputFile> results_file;
+  if (options.save) {
+    results_file.emplace(*options.save, true).check_usable();
+  }
+  const Provenance provenance = results_file ? provenance_of(invocation.arguments) : Provenance{};
   NodeExamination host(environment.evidence);
   const Prober prober(environment.probe, is_fixed ? options.deadline : seconds_to_survey);
   const Offer offer = Offer::own();
@@ -109,8 +114,9 @@ Exit execute(const CheckOptions& options, const Invocation& invocation) {
       !is_fixed);
 
   NodeRow node{.node = node_names({Host::own()}).front(),
-               .status = survey.outcome.status,
-               .message = survey.outcome.message};
+               .gpus_seen = static_cast<int>(gpus.size()),
+               .gpus_expected = options.expect_gpus};
+  enter_outcome(survey.outcome, node);
   if (survey.outcome.ok() && std::ssize(gpus) < options.expect_gpus) {
     node.status = Status::failed;
     node.message = too_few_gpus(static_cast<int>(gpus.size()), options.expect_gpus);
@@ -126,8 +132,13 @@ Exit execute(const CheckOptions& options, const Invocation& invocation) {
     if (file) {
       file->save_text(answer);
     }
+    if (results_file) {
+      record.provenance = provenance;
+      record.complete = true;
+      results_file->save(record);
+    }
   } catch (const std::runtime_error& failure) {
-    complain(fmt::format("{}; give -o a path where there is room to write", failure.what()));
+    complain(fmt::format("{}; give a path where there is room to write", failure.what()));
     return status == Exit::finding ? status : Exit::usage;
   }
   return status;

@@ -1,4 +1,5 @@
-// What a GPU should do, as in analysis/gpumuster/expected.py. A test holds the two together.
+// What a GPU should do, as in analysis/gpumuster/machine/expected.py. A test holds the two
+// together.
 #pragma once
 
 #include <string>

@@ -14,6 +14,7 @@ struct Sign {
   /// A key of the rules' causes.
   std::string code;
   std::string sentence;
+  SetUpFault set_up = SetUpFault::never;
 };
 
 /// A verdict on a component, with its cause and what to do. A pass has neither.
@@ -23,18 +24,17 @@ struct Finding {
   std::string cause;
   std::string action;
   std::string message;
+  /// Whether the build or the job may be at fault, and not the component.
+  SetUpFault set_up = SetUpFault::never;
 };
 
 Finding finding_of(const Sign& sign, const ComponentRow& component);
-
-/// The number of the CUDA error that a message names, or 0. A file keeps it only there.
-int cuda_error_in(const std::string& message);
 
 /// What had the status: a GPU, a rank or node that lacks its GPU, or work on the host.
 enum class Subject : std::uint8_t { gpu, no_gpu, host };
 
 /// What the status of a rank or a node says. `Verdict::pass` for one that is no finding.
-Sign sign_of(Status status, const std::string& message, Subject subject);
+Sign sign_of(const Outcome& outcome, Subject subject);
 
 /// The advice, and the codes of the cause and the action: what ends a finding's line.
 std::string advice_text(const Finding& finding);

@@ -125,8 +125,9 @@ Sign judge_gpu(const Record& record, const RankRow& gpu, const std::vector<Rate>
   }
   std::ranges::copy_if(observed, std::back_inserter(signs), is_flagged, &Sign::verdict);
   if (is_finding(gpu.status)) {
-    signs.push_back(
-        sign_of(gpu.status, fmt::format("{}: {}", name_of(gpu.status), gpu.message), Subject::gpu));
+    signs.push_back(sign_of(
+        {gpu.status, fmt::format("{}: {}", name_of(gpu.status), gpu.message), gpu.cuda_error},
+        Subject::gpu));
   }
   if (!signs.empty()) {
     return joined(signs);
@@ -200,7 +201,7 @@ NodeHealth judge_node(const Record& record) {
     health.of_node.push_back(finding_of(joined(of_node), node));
   }
   if (is_finding(row.status)) {
-    const Finding lacking = finding_of(sign_of(row.status, row.message, Subject::no_gpu), node);
+    const Finding lacking = finding_of(sign_of(outcome_of(row), Subject::no_gpu), node);
     // The log may have named the GPU that the node lacks.
     const auto named = std::ranges::find(health.of_node, lacking.cause, &Finding::cause);
     if (named == health.of_node.end()) {

@@ -1,4 +1,4 @@
-// The rule of analysis/gpumuster/peers.py, for `check` and the retest. A test holds the two
+// The rule of analysis/gpumuster/checks/peers.py, for `check` and the retest. A test holds the two
 // together.
 #pragma once
 

@@ -47,7 +47,8 @@ void Collector::add(const StatusPoll& poll) {
                                 .case_row = row,
                                 .attempt = expected_.attempt,
                                 .status = culprit.outcome.status,
-                                .message = culprit.outcome.message});
+                                .message = culprit.outcome.message,
+                                .cuda_error = culprit.outcome.cuda_error});
       }
     }
   }

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "src/base/clock.hpp"
 #include "src/benchmarks/plan.hpp"
 #include "src/cluster/binding.hpp"
@@ -69,7 +72,8 @@ double measure(const Case& measured, Device& device, Evidence& evidence, Examina
   ResultRow row =
       measurement.rows({.case_row = static_cast<int>(examined.cases.size())}).results.at(0);
   if (is_finding(row.status)) {
-    throw Fault({row.status, fmt::format("{}: {}", title_of(measured.row), row.message)});
+    throw Fault(
+        {row.status, fmt::format("{}: {}", title_of(measured.row), row.message), row.cuda_error});
   }
   if (alone) {
     row.sample_count = 0;
@@ -77,6 +81,16 @@ double measure(const Case& measured, Device& device, Evidence& evidence, Examina
     examined.measured.results.push_back(row);
   }
   return static_cast<double>(measured.row.bytes) / row.median;
+}
+
+/// Its row, which all GPUs that ran it share.
+int enter_case(const CaseRow& measured, Record& record) {
+  const auto known = std::ranges::find(record.cases, pack(measured), pack<CaseRow>);
+  const auto row = static_cast<int>(known - record.cases.begin());
+  if (known == record.cases.end()) {
+    record.cases.push_back(measured);
+  }
+  return row;
 }
 
 }  // namespace
@@ -113,16 +127,17 @@ Record record_of(const NodeRow& node, std::vector<Examination> examinations) {
   for (auto& [outcome, gpu, cases, measured] : examinations) {
     gpu.rank = measured.observer = rank++;
     gpu.node = node.node;
-    gpu.status = outcome.status;
-    gpu.message = outcome.message;
+    enter_outcome(outcome, gpu);
+    int last_case = -1;
     for (ResultRow& row : measured.results) {
       row.rank = gpu.rank;
-      row.case_row += static_cast<int>(record.cases.size());
+      row.case_row = enter_case(cases.at(row.case_row), record);
+      // The second try of a case follows the first.
+      row.attempt = std::exchange(last_case, row.case_row) == row.case_row ? 2 : 1;
     }
     for (EvidenceRow& reading : measured.evidence) {
       reading.rank = gpu.rank;
     }
-    record.cases.insert(record.cases.end(), cases.begin(), cases.end());
     record.describe(gpu);
     record.add(std::move(measured));
   }

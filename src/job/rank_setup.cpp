@@ -68,8 +68,7 @@ void bind(RankSetup& setup, Job& job, const BindOptions& options, const Environm
 
 void RankSetup::give_up(const Outcome& why, const std::string& phase) {
   outcome = why;
-  row.status = why.status;
-  row.message = why.message;
+  enter_outcome(why, row);
   row.phase = phase;
 }
 

@@ -6,7 +6,6 @@
 #include <map>
 #include <set>
 
-#include "src/health/finding.hpp"
 #include "src/output/terminal.hpp"
 #include "src/record/team_faults.hpp"
 #include "src/rules/rules.hpp"
@@ -14,12 +13,9 @@
 namespace gpumuster {
 namespace {
 
-SetUpFault set_up_rule_for(const std::string& message) {
-  return rule_for_cuda_error(cuda_error_in(message)).set_up;
-}
-
 bool is_excused(const RankRow& rank) {
-  return rank.status == Status::skipped && set_up_rule_for(rank.message) != SetUpFault::never;
+  return rank.status == Status::skipped &&
+         rule_for_cuda_error(rank.cuda_error).set_up != SetUpFault::never;
 }
 
 std::set<std::string> nodes_that_start(const Record& record) {
@@ -40,29 +36,23 @@ void excuse_set_up_faults(Record& record) {
     return;
   }
   const std::set<std::string> starting = nodes_that_start(record);
-  // Thousands of rows have the same message.
-  std::map<std::string, SetUpFault> known;
   const auto is_of_set_up = [&](const auto& row, const std::string& node) {
     if (row.status != Status::failed) {
       return false;
     }
-    const auto [rule, is_new] = known.try_emplace(row.message);
-    if (is_new) {
-      rule->second = set_up_rule_for(row.message);
-    }
+    const SetUpFault rule = rule_for_cuda_error(row.cuda_error).set_up;
     const bool others_start = starting.size() > starting.count(node);
-    return rule->second == SetUpFault::always ||
-           (rule->second == SetUpFault::unless_others_start && !others_start);
+    return rule == SetUpFault::always || (rule == SetUpFault::unless_others_start && !others_start);
   };
 
   std::set<int> excused;
-  std::map<std::string, std::string> blind_nodes;
+  std::map<std::string, Outcome> blind_nodes;
   for (RankRow& rank : record.ranks) {
     if (is_of_set_up(rank, rank.node)) {
       rank.status = Status::skipped;
       excused.insert(rank.rank);
       if (rank.gpu_uuid.empty()) {
-        blind_nodes.emplace(rank.node, rank.message);
+        blind_nodes.emplace(rank.node, outcome_of(rank));
       }
     }
   }
@@ -72,8 +62,7 @@ void excuse_set_up_faults(Record& record) {
   // Such a node has not lost the GPUs that it did not show.
   for (NodeRow& node : record.nodes) {
     if (blind_nodes.contains(node.node) && is_finding(node.status)) {
-      node.status = Status::skipped;
-      node.message = blind_nodes.at(node.node);
+      enter_outcome(blind_nodes.at(node.node), node);
     }
   }
   std::vector<std::size_t> excused_rows;
@@ -85,7 +74,7 @@ void excuse_set_up_faults(Record& record) {
       excused_rows.push_back(number);
     } else {
       // The excused error had hidden this.
-      record.blame(row.rank, {row.status, row.message}, title_of(record.cases.at(row.case_row)));
+      record.blame(row.rank, outcome_of(row), title_of(record.cases.at(row.case_row)));
     }
   }
   for (const std::size_t number : excused_rows) {

@@ -1,5 +1,5 @@
 // Who meets whom again, once some have been slow. This only gathers evidence, from a lower bar
-// than the verdict's. analysis/gpumuster/fabric judges it.
+// than the verdict's. analysis/gpumuster/checks/network judges it.
 #pragma once
 
 #include "src/network/flow_rates.hpp"

@@ -111,8 +111,8 @@ std::string limited(const std::vector<std::string>& lines, const char* what) {
   return text;
 }
 
-std::string advice_for(Status status, const std::string& message, Subject subject) {
-  return advice_text(finding_of(sign_of(status, message, subject), {}));
+std::string advice_for(const Outcome& outcome, Subject subject) {
+  return advice_text(finding_of(sign_of(outcome, subject), {}));
 }
 
 Subject subject_of(const RankRow& rank, const std::set<std::string>& host_phases) {
@@ -227,8 +227,7 @@ std::string findings_text(const Record& record) {
   for (const NodeRow& node : record.nodes) {
     if (is_finding(node.status)) {
       lines.push_back(fmt::format("{}: node {}: {}{}", name_of(node.status), node.node,
-                                  node.message,
-                                  advice_for(node.status, node.message, Subject::no_gpu)));
+                                  node.message, advice_for(outcome_of(node), Subject::no_gpu)));
     }
   }
   std::set<std::string> host_phases;
@@ -246,7 +245,7 @@ std::string findings_text(const Record& record) {
   for (const auto& [status, rank] : by_gravity) {
     lines.push_back(fmt::format("{}: {}, in {}: {}{}", name_of(status), describe(*rank),
                                 rank->phase, rank->message,
-                                advice_for(status, rank->message, subject_of(*rank, host_phases))));
+                                advice_for(outcome_of(*rank), subject_of(*rank, host_phases))));
   }
   for (const auto& [row, is_of_set_up] : team_faults_in(record)) {
     if (!is_of_set_up) {

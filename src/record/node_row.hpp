@@ -15,6 +15,8 @@ struct NodeRow {
   std::string message;
   /// What the batch system gave the job on this node; 0 where that is not known.
   int gpus_allocated = 0;
+  /// The number of the CUDA error behind the status, or 0.
+  int cuda_error = 0;
 
   static void fields(auto&& visit) {
     visit("node", &NodeRow::node);
@@ -24,6 +26,7 @@ struct NodeRow {
     visit("status", &NodeRow::status);
     visit("message", &NodeRow::message);
     visit("gpus_allocated", &NodeRow::gpus_allocated);
+    visit("cuda_error", &NodeRow::cuda_error);
   }
 };
 

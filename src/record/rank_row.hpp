@@ -55,6 +55,8 @@ struct RankRow {
   /// What could not be read of the GPU, and of its node, with "; " between.
   std::string unread;
   std::string unread_of_node;
+  /// The number of the CUDA error behind the status, or 0.
+  int cuda_error = 0;
 
   static void fields(auto&& visit) {
     visit("rank", &RankRow::rank);
@@ -101,6 +103,7 @@ struct RankRow {
     visit("recovery_action", &RankRow::recovery_action);
     visit("unread", &RankRow::unread);
     visit("unread_of_node", &RankRow::unread_of_node);
+    visit("cuda_error", &RankRow::cuda_error);
   }
 };
 

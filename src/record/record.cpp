@@ -14,7 +14,7 @@ void Record::describe(RankRow row) {
   components.enter(node_of(row));
   components.enter(gpu_of(row));
   std::swap(ranks.at(row.rank), row);
-  blame(row.rank, {row.status, row.message}, row.phase);
+  blame(row.rank, outcome_of(row), row.phase);
 }
 
 void Record::add(Measured more) {
@@ -36,7 +36,7 @@ void Record::add(Measured more) {
     }
     // The audit's figures are wrong on purpose.
     if (is_finding(row.status) && row.team < 0 && its_case.role != Role::audit) {
-      blame(row.rank, {row.status, row.message}, title_of(its_case));
+      blame(row.rank, outcome_of(row), title_of(its_case));
     }
     if (row.team >= 0 && (row.status == Status::ok || row.status == Status::wrong)) {
       run_by_a_team.insert(row.case_row);
@@ -94,8 +94,7 @@ void Record::excuse(std::size_t row) {
 void Record::blame(int rank, const Outcome& outcome, const std::string& phase) {
   RankRow& row = ranks.at(rank);
   if (outcome.status > row.status) {
-    row.status = outcome.status;
-    row.message = outcome.message;
+    enter_outcome(outcome, row);
     row.phase = phase;
   }
 }

@@ -42,6 +42,8 @@ struct ResultRow {
   int team = -1;
   /// What carried the data, where that is known.
   std::string path;
+  /// The number of the CUDA error behind the status, or 0.
+  int cuda_error = 0;
 
   static void fields(auto&& visit) {
     visit("rank", &ResultRow::rank);
@@ -65,6 +67,7 @@ struct ResultRow {
     visit("peer", &ResultRow::peer);
     visit("team", &ResultRow::team);
     visit("path", &ResultRow::path);
+    visit("cuda_error", &ResultRow::cuda_error);
   }
 };
 

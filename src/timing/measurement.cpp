@@ -16,8 +16,7 @@ auto only(Interval wanted) {
 
 void add_row(ResultRow row, const Series& series, Measured& measured) {
   const Summary summary = summarize(series.samples);
-  row.status = series.outcome.status;
-  row.message = series.outcome.message;
+  enter_outcome(series.outcome, row);
   row.median = summary.median;
   row.spread = summary.spread;
   row.median_low = summary.low;
