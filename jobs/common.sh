@@ -44,7 +44,7 @@ run_job() {
   local status=0
   # Outlive scancel and the time limit, to report what the ranks have saved.
   trap : TERM INT
-  PYTHONSAFEPATH=1 "$(analysis_python)" -m gpumuster.job "$@" || status=$?
+  PYTHONSAFEPATH=1 "$(analysis_python)" -m gpumuster.launch.job "$@" || status=$?
   exit_as_python "$status"
 }
 

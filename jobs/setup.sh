@@ -103,7 +103,7 @@ borrow_python_packages() {
   packages=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
   { echo "$PWD/analysis" && python3 -c 'import sys; print(*filter(None, sys.path), sep="\n")'; } >"$packages/gpumuster.pth"
   write_command gpumuster-analyze gpumuster.cli
-  write_command gpumuster-job gpumuster.job.command
+  write_command gpumuster-job gpumuster.launch.job.command
 }
 
 # write_command NAME MODULE

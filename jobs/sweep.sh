@@ -14,7 +14,7 @@ find_programs "$jobs"
 GPUMUSTER_BIN=$(dirname "$(realpath -s "$(command -v gpumuster)")"):$(dirname "$(realpath -s "$(command -v gpumuster-analyze)")")
 export GPUMUSTER_BIN GPUMUSTER_JOBS=$jobs
 
-PYTHONSAFEPATH=1 "$(analysis_python)" -m gpumuster.sweep "$jobs/gpumuster.sbatch" "$@" &
+PYTHONSAFEPATH=1 "$(analysis_python)" -m gpumuster.launch.sweep "$jobs/gpumuster.sbatch" "$@" &
 sweep=$!
 # A signal for this script alone must stop the sweep too, so that it withdraws its jobs.
 trap 'kill -TERM $sweep' TERM INT HUP

@@ -7,10 +7,11 @@ from gpumuster import process
 try:
     if process.is_command():
         process.make_room_for_numpy()
-    from gpumuster.judge import judge
-    from gpumuster.peers import Limits
-    from gpumuster.results import InputError, Run, load
-    from gpumuster.verdict import Finding, Verdict, verdict
+    from gpumuster.checks.peers import Limits
+    from gpumuster.checks.plain_table import judge
+    from gpumuster.file.results import InputError, Run, load
+    from gpumuster.verdict.findings import Finding
+    from gpumuster.verdict.result import Verdict, verdict
 except (ImportError, MemoryError) as error:
     # As the command, a broken installation must not exit with 1, which means a finding.
     if not process.is_command():

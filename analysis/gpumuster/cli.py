@@ -14,7 +14,7 @@ import click
 from gpumuster import __version__
 from gpumuster.commands import judging, over_time, tables
 from gpumuster.commands.common import CUT_SHORT, USAGE, complain, examples
-from gpumuster.results import OUT_OF_MEMORY, InputError
+from gpumuster.file.results import OUT_OF_MEMORY, InputError
 
 
 @click.group(

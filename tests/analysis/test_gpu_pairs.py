@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import gpumuster
-from gpumuster.merge import merge
+from gpumuster.file.merge import merge
 
 BYTES = 1 << 28
 

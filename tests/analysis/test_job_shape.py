@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from gpumuster.job.allocation import Allocation, Node, gpus_in
-from gpumuster.job.launcher import launch_for
-from gpumuster.job.tasks import tasks_by_node
+from gpumuster.launch.job.allocation import Allocation, Node, gpus_in
+from gpumuster.launch.job.launcher import launch_for
+from gpumuster.launch.job.tasks import tasks_by_node
 
 
 def step(nodes, expect_gpus=0, cpus_per_task=1):

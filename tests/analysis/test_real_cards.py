@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gpumuster
-from gpumuster.merge import merge
+from gpumuster.file.merge import merge
 from launching import TOP
 
 CARDS = TOP.parent / "shared/real-cards"

@@ -11,10 +11,11 @@ import pytest
 
 import gpumuster
 from fleets import Fleet
-from gpumuster import export, formats, merge, reading_ahead, results, results_file
-from gpumuster.report.page import write_report
-from gpumuster.report.writing import Destination
-from gpumuster.summary import summarize
+from gpumuster.file import merge, reading_ahead, results, results_file
+from gpumuster.views import export, formats
+from gpumuster.views.report.page import write_report
+from gpumuster.views.report.writing import Destination
+from gpumuster.views.summary import summarize
 from launching import TOP, refusal, run
 
 

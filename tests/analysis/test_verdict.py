@@ -5,7 +5,7 @@ import pytest
 
 from fleets import Fleet
 from gpumuster import verdict
-from gpumuster.merge import merge
+from gpumuster.file.merge import merge
 from launching import analyze, refusal
 
 

@@ -10,6 +10,7 @@ from known_faults import FAULTS, ODDITIES
 from silent_faults import SILENT_FAULTS
 from slow_parts import SLOW_PARTS
 
+import gpumuster
 from hosts import write_host
 from launching import FAULTY, TOP, analyze, mpirun_each
 from private_network import needs_network
@@ -36,6 +37,16 @@ def said_in(answer):
         tuple(found[key] for key in ("verdict", "component", "cause", "action"))
         for found in answer["findings"] + answer["noted"]
     ]
+
+
+def said_without_messages():
+    """No decision may rest on how the program words something."""
+    with h5py.File("r.h5", "a") as file:
+        for table in ("ranks", "nodes", "results"):
+            count = len(file[table].pop("message"))
+            file[table].create_dataset("message", (count,), h5py.string_dtype())[...] = "reworded"
+    result = gpumuster.verdict(gpumuster.load("r.h5"))
+    return said_in({name: list(map(vars, getattr(result, name))) for name in ("findings", "noted")})
 
 
 def each(scenarios):
@@ -70,6 +81,8 @@ def test_drill(scenario, passed):
     result = analyze("verdict", "r.h5", "--json")
     answer = json.loads(result.stdout)
     assert said_in(answer) == ([scenario.expected] if scenario.expected else [])
+
+    assert said_without_messages() == said_in(answer)
 
     verdict, component, *_ = scenario.expected or ("pass", "")
     # A path between two nodes fails neither.

@@ -5,10 +5,10 @@ import math
 import pytest
 
 from gpumuster import load, verdict
-from gpumuster.compare import compare
-from gpumuster.fabric.flows import bits
-from gpumuster.merge import merge
-from gpumuster.report.network_figures import rail_map
+from gpumuster.checks.network.flows import bits
+from gpumuster.file.merge import merge
+from gpumuster.verdict.compare import compare
+from gpumuster.views.report.network_figures import rail_map
 from simulated_network import LINE_RATE, Tree
 
 

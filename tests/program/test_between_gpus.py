@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import gpumuster
-from gpumuster.rates import with_rates
-from gpumuster.report.link_figures import pair_matrices
+from gpumuster.machine.rates import with_rates
+from gpumuster.views.report.link_figures import pair_matrices
 from launching import FAULTY, analyze, mpirun_each, rows_of, run
 
 GPU = "GPU-n1-2"

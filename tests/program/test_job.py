@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import gpumuster
-from gpumuster.job.environment import for_open_mpi
+from gpumuster.launch.job.environment import for_open_mpi
 from launching import (
     BUILD,
     FAULTY,
@@ -78,6 +78,14 @@ def test_a_sick_gpu_or_driver_is_a_finding(fake_gpus, faults, arguments, says):
     result = run(JOB, "--only", "sum", *arguments, env=fake_gpus | {"FAKE_FAULTS": faults})
     assert result.returncode == 1
     assert re.search(f"(?m)^fail: .*{says}", result.stdout)
+
+
+def test_a_teams_fault_reaches_the_log_even_if_no_verdict_does(fake_gpus):
+    Path("gpumuster-analyze").write_text("#!/bin/sh\nexit 2\n")
+    env = fake_gpus | {"FAKE_FAULTS": "GPU-n1-1/links/wrong"}
+    result = run(JOB, "--only", "nccl", "--suite", "quick", env=env)
+    assert result.returncode == 1
+    assert re.search("(?m)^wrong: .*nccl allreduce", result.stdout)
 
 
 @pytest.mark.parametrize("listed", ["3,1", "MIG-n1-3,MIG-n1-1"])

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import gpumuster
-from gpumuster.outliers import outside_interval
-from gpumuster.rules import CAUSES, RULES
+from gpumuster.checks.outliers import outside_interval
+from gpumuster.machine.rules import CAUSES, RULES
 from launching import BUILD, FAULTY, analyze, mpirun, run
 
 H100 = {"FAKE_MODEL": "NVIDIA H100 80GB HBM3"}
@@ -23,11 +23,9 @@ def at(where, *faults, who=GPU):
 
 
 def measured(faults, env=None, gpus=4):
-    """The findings of `check`, and the results file of a run, on the same readings."""
+    """The answer of `check`, and the record that it judged."""
     env = {"FAKE_FAULTS": faults, "FAKE_GPUS": str(gpus), **(env or {})}
-    checked = run(FAULTY, "check", "--json", env=env)
-    only = "sum,memory,compute,transfer"
-    mpirun(gpus, FAULTY, "run", "--only", only, "-o", "r.h5", env=env)
+    checked = run(FAULTY, "check", "--json", "--save", "r.h5", env=env)
     return checked, gpumuster.load("r.h5")
 
 
@@ -139,15 +137,14 @@ DECLARED += ["revision"]
 
 
 def test_the_reader_derives_the_observations_that_the_program_writes():
-    _, written = measured(
-        ",".join(
-            [
-                at("nvml", "width=4", "generation=3", "reasons=170", "temperature=88"),
-                at("nvml", "reasons=8", "corrected=7", "remap-pending", who="GPU-n1-0"),
-                at("nvml", "reasons=72", "busy", "remap-failed", who="GPU-n1-3"),
-            ]
-        )
-    )
+    faults = [
+        at("nvml", "width=4", "generation=3", "reasons=170", "temperature=88"),
+        at("nvml", "reasons=8", "corrected=7", "remap-pending", who="GPU-n1-0"),
+        at("nvml", "reasons=72", "busy", "remap-failed", who="GPU-n1-3"),
+    ]
+    only = "sum,memory,compute,transfer"
+    mpirun(4, FAULTY, "run", "--only", only, "-o", "r.h5", env={"FAKE_FAULTS": ",".join(faults)})
+    written = gpumuster.load("r.h5")
 
     def named(results):
         rows = results.observations.join(results.components, on="component")

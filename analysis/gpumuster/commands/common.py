@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 import click
 
 from gpumuster import text
-from gpumuster.output import replacing
-from gpumuster.peers import Limits
-from gpumuster.results import InputError
+from gpumuster.checks.peers import Limits
+from gpumuster.file.output import replacing
+from gpumuster.file.results import InputError
 
 OK, FINDING, USAGE, CUT_SHORT = range(4)
 

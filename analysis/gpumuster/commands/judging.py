@@ -6,8 +6,7 @@ from pathlib import Path
 
 import click
 
-from gpumuster import formats, printing, text
-from gpumuster.actions import drain_lines
+from gpumuster import text
 from gpumuster.commands.common import (
     FINDING,
     USAGE,
@@ -25,9 +24,12 @@ from gpumuster.commands.common import (
     page_options,
     status,
 )
-from gpumuster.merge import load_all
-from gpumuster.results import InputError, open_run
-from gpumuster.verdict import Verdict, verdict
+from gpumuster.file.merge import load_all
+from gpumuster.file.results import InputError, open_run
+from gpumuster.launch.drain import slurm_drain_lines
+from gpumuster.verdict.actions import drain_reasons
+from gpumuster.verdict.result import Verdict, verdict
+from gpumuster.views import formats, printing
 
 
 def status_of(result: Verdict, strict: bool = False) -> int:
@@ -96,7 +98,9 @@ def verdict_command(
         if odd := [repr(node) for node in nodes if not text.is_host_name(node)]:
             complain(f"left out, since they are no plain host names: {', '.join(odd)}")
         lines = (
-            drain_lines(result, strict) if drain else [",".join(filter(text.is_host_name, nodes))]
+            slurm_drain_lines(drain_reasons(result, strict))
+            if drain
+            else [",".join(filter(text.is_host_name, nodes))]
         )
     elif as_json or form == "json":
         lines = formats.as_json(result, strict).splitlines()
@@ -131,8 +135,8 @@ def report_command(
 ) -> int:
     """Write one HTML page that works offline."""
     # Matplotlib takes a second to import, which the other commands need not wait for.
-    from gpumuster.report.page import write_report
-    from gpumuster.report.writing import Destination
+    from gpumuster.views.report.page import write_report
+    from gpumuster.views.report.writing import Destination
 
     run = load_all(files)
     output = output or files[0].with_suffix(".html")

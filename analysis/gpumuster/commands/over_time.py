@@ -7,12 +7,14 @@ from pathlib import Path
 
 import click
 
-from gpumuster import printing, text
+from gpumuster import text
+from gpumuster.checks.peers import Limits
 from gpumuster.commands.common import (
     Files,
     answer,
     baseline_option,
     check_output,
+    complain,
     deliver,
     examples,
     files_argument,
@@ -24,16 +26,17 @@ from gpumuster.commands.common import (
     percent,
     status,
 )
-from gpumuster.compare import compare
-from gpumuster.export import to_json
-from gpumuster.history import history_lines, history_of
-from gpumuster.merge import load_all
-from gpumuster.results import InputError, open_run
-from gpumuster.side_by_side import side_by_side
-from gpumuster.ticket import ticket_lines
-from gpumuster.timeline import timeline_of
-from gpumuster.trends import card_or_slot, trends
-from gpumuster.verdict import verdict
+from gpumuster.file.merge import load_all
+from gpumuster.file.results import InputError, open_run
+from gpumuster.verdict.compare import compare
+from gpumuster.verdict.history import history_lines, history_of
+from gpumuster.verdict.result import verdict
+from gpumuster.verdict.timeline import Dated, timeline_of
+from gpumuster.verdict.trends import card_or_slot, trends
+from gpumuster.views import printing
+from gpumuster.views.export import to_json
+from gpumuster.views.side_by_side import side_by_side
+from gpumuster.views.ticket import ticket_lines
 
 
 def _check_page(files: Files, output: Path | None, plots: Path | None) -> None:
@@ -41,6 +44,14 @@ def _check_page(files: Files, output: Path | None, plots: Path | None) -> None:
         check_output(output, files)
     elif plots:
         raise InputError("--plots saves the figures of a page; name the page with -o")
+
+
+def _timeline(files: Files, limits: Limits, baseline: Path | None) -> list[Dated]:
+    timeline = timeline_of(files, limits, open_run(baseline) if baseline else None)
+    for dated in timeline if baseline else []:
+        if not dated.against_baseline:
+            complain(f"{baseline} has nothing like the run of {dated.date} in {dated.file}")
+    return timeline
 
 
 @click.command(
@@ -111,8 +122,8 @@ def compare_command(
         lines += [*printing.trend_lines(trend), "", *whole["card_or_slot"]]
         notes += whole["card_or_slot"]
     if output:
-        from gpumuster.report.over_time import write_comparison
-        from gpumuster.report.writing import Destination
+        from gpumuster.views.report.over_time import write_comparison
+        from gpumuster.views.report.writing import Destination
 
         write_comparison(runs, comparison, trend, notes, Destination(output, plots, plot_format))
     return answer(
@@ -144,11 +155,11 @@ def history_command(
 ) -> int:
     """Say by date and node what failed, was repaired, comes back or is getting worse."""
     _check_page((*files, baseline) if baseline else files, output, plots)
-    timeline = timeline_of(files, limits_of(warn, fail), open_run(baseline) if baseline else None)
+    timeline = _timeline(files, limits_of(warn, fail), baseline)
     history = history_of(timeline)
     if output:
-        from gpumuster.report.over_time import write_history
-        from gpumuster.report.writing import Destination
+        from gpumuster.views.report.over_time import write_history
+        from gpumuster.views.report.writing import Destination
 
         write_history(timeline, history, Destination(output, plots, plot_format))
     return answer(
@@ -183,5 +194,5 @@ def ticket_command(
         raise InputError("name one part, with --gpu UUID or --node NAME")
     if output:
         check_output(output, (*files, baseline) if baseline else files)
-    timeline = timeline_of(files, limits_of(warn, fail), open_run(baseline) if baseline else None)
+    timeline = _timeline(files, limits_of(warn, fail), baseline)
     return deliver(ticket_lines(timeline, gpu, node and node.strip()), output)

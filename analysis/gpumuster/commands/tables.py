@@ -15,10 +15,10 @@ from gpumuster.commands.common import (
     examples,
     files_argument,
 )
-from gpumuster.export import export
-from gpumuster.merge import load_all, merge_files
-from gpumuster.results import InputError
-from gpumuster.summary import summarize
+from gpumuster.file.merge import load_all, merge_files
+from gpumuster.file.results import InputError
+from gpumuster.views.export import export
+from gpumuster.views.summary import summarize
 
 
 @click.command("summary", epilog=examples("summary fleet.h5"))

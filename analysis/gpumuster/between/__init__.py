@@ -1,1 +1,0 @@
-"""Judges the work between GPUs: collectives, and copies between the GPUs of a node."""

@@ -1,0 +1,1 @@
+"""The checks, and what they share. catalog.py lists them."""

@@ -1,0 +1,24 @@
+"""Every check, in the order in which a verdict speaks of them."""
+
+from typing import Final
+
+# Each is a module of this package with a function `check(facts)`, and the kind of part that it is
+# about. A part of that kind which the check says nothing of is not checked.
+CHECKS: Final = {
+    "node.rates": "gpu",
+    "node.results": "gpu",
+    "node.sustained": "gpu",
+    "node.readings": "gpu",
+    "fleet.speed": "gpu",
+    "fleet.bits": "gpu",
+    "fleet.overlap": "gpu",
+    "fleet.host_memory": "node",
+    "fleet.memory_size": "node",
+    "gpu_links.results": "gpu",
+    "gpu_links.speed": "gpu",
+    "network.ports": "port",
+    "network.rails": "port",
+    "network.switches": "switch",
+    "network.groups": "node",
+    "network.partners": "node",
+}

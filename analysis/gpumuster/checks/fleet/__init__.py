@@ -1,0 +1,1 @@
+"""Checks that hold a part against its peers, in the run or in a baseline."""

@@ -1,0 +1,62 @@
+"""The rows of work between GPUs, and what all its judgements share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from gpumuster import text
+from gpumuster.checks.conditions import Conditions
+from gpumuster.checks.outcomes import Part, Symptom
+from gpumuster.checks.peers import Limits, limits_for
+from gpumuster.checks.timings import case_keys
+from gpumuster.file.results import Run
+from gpumuster.machine.rates import in_cases, joined
+
+MOST_NAMED = 4
+PEERS_OF_RUN, PEERS_OF_BASELINE = "others of its kind", "the baseline's"
+
+
+def team_rows(run: Run, selected: pd.Series[bool]) -> pd.DataFrame:
+    """The outcomes of teams in those cases, with the `job` that each is from and its case's `key`.
+    A rank's own faults, and what was skipped, are not among them."""
+    has_run = (run.outcomes["team"] >= 0) & (run.outcomes["status"] != "skipped")
+    rows = run.read("results", where=has_run & in_cases(run, selected & (run.cases["scope"] != "")))
+    keys = pd.Series(case_keys(run.cases), dtype=object)
+    return joined(run, rows, ["scope", "impl", "bytes", "node", "shared"]).assign(
+        job=run.ranks["run"].to_numpy()[rows["rank"]] if "run" in run.ranks else 0,
+        key=keys.to_numpy()[rows["case"]],
+    )
+
+
+def limits_on(path: str, resource: str) -> Limits:
+    """What crosses the host differs as much between healthy machines as a copy to the host."""
+    crosses_host = any(word in path for word in ("SHM", "host", "pcie"))
+    return limits_for(
+        "host-link" if crosses_host and resource == "gpu-link" else resource, Limits()
+    )
+
+
+def listed(names: Iterable[str]) -> str:
+    all_names = text.in_natural_order(set(names))
+    if len(all_names) > MOST_NAMED:
+        return f"{', '.join(all_names[:MOST_NAMED])} and {len(all_names) - MOST_NAMED} more"
+    return " and ".join(filter(None, (", ".join(all_names[:-1]), all_names[-1])))
+
+
+def gpu_text(part: Part) -> str:
+    return part.in_node
+
+
+def rate_text(size: float, seconds: float) -> str:
+    return f"{size / seconds / 1e9:.1f} GB/s"
+
+
+def slow_text(excess: float, whose: str, path: str, usual_path: str) -> str:
+    by = f", by {path} in place of {usual_path}" if path != usual_path else ""
+    return f"at {text.speed_share(excess)} of the speed of {whose}{by}"
+
+
+def nodes_of(conditions: Conditions, symptom: Symptom) -> set[str]:
+    return {conditions.parts[rank].node for rank in symptom.ranks}

@@ -1,0 +1,1 @@
+"""The results file: its schema, and how it is read, merged and written."""

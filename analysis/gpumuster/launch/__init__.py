@@ -1,0 +1,1 @@
+"""Starts the ranks of one job, and the jobs of a sweep."""

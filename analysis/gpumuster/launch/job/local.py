@@ -1,0 +1,34 @@
+"""The command that starts the ranks on this machine, outside Slurm."""
+
+from __future__ import annotations
+
+from gpumuster.launch.job import log
+from gpumuster.launch.job.environment import without_launch_settings
+from gpumuster.launch.job.programs import answer_of
+from gpumuster.launch.job.run import Launch
+from gpumuster.launch.job.status import SetUpError
+from gpumuster.text import plural
+from gpumuster_native.libraries import find_mpirun
+
+LOCAL_CURE = "See whether `mpirun -n 1 true` works"
+# The fewest that exchange anything.
+RANKS_ON_THE_CPU = 2
+
+
+def local_launch(command: list[str], on_gpus: bool, inherited: dict[str, str]) -> Launch:
+    if inherited.get("OMPI_COMM_WORLD_SIZE", "1") != "1":
+        raise SetUpError("gpumuster-job starts the ranks itself; run it without mpirun")
+    # PMIx's shared store needs a fixed address, and Open MPI 5 hangs on hosts where it gets none.
+    environment = {"PMIX_MCA_gds": "hash", **without_launch_settings(inherited)}
+    # It also refuses wrong options, and a machine without a GPU, with no launcher's words around.
+    gpus = answer_of([*command[:2], "--list-gpus", *command[2:]], environment).split()
+    if (mpirun := find_mpirun(environment)) is None:
+        raise SetUpError("cannot find mpirun; install Open MPI, or load its module")
+    if any(gpu.startswith("MIG-") for gpu in gpus):
+        # CUDA does not show a process every slice, so each rank takes one from this list.
+        environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
+    # Where the driver fails or hangs, one rank is enough to say so.
+    ranks = max(len(gpus), 1) if on_gpus else RANKS_ON_THE_CPU
+    log.say(f"{plural(ranks, 'rank')} on this machine, for {plural(len(gpus), 'GPU')}.")
+    options = ["-n", str(ranks), "--oversubscribe", "--bind-to", "none"]
+    return Launch([mpirun, *options], environment, gets_own_signals=False)

@@ -1,0 +1,1 @@
+"""What the hardware should do, and the rates that are held against it."""

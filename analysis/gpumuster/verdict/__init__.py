@@ -1,0 +1,1 @@
+"""From the checks' outcomes to findings, for one run and for several over time."""

@@ -1,0 +1,45 @@
+"""What a run tested, and what it did not."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from gpumuster import text
+from gpumuster.file.results import Run
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Of the job's nodes and GPUs. `gpus` is 0 for a run on the host."""
+
+    gpus: int = 0
+    gpus_tested: int = 0
+    nodes: int = 0
+    untested_nodes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        nodes = f"{self.nodes - len(self.untested_nodes)} of {text.plural(self.nodes, 'node')}"
+        gpus = f"{self.gpus_tested} of {text.plural(self.gpus, 'GPU')} on " if self.gpus else ""
+        return f"tested {gpus}{nodes}"
+
+
+def coverage_of(run: Run) -> Coverage:
+    """A part counts as tested once it has a result, or has failed in the attempt."""
+    ranks, results = run.ranks, run.outcomes
+    tried = ranks["rank"].isin(results["rank"][results["status"] != "skipped"].unique())
+    tested = ranks[tried | ~ranks["status"].isin(["ok", "skipped"])]
+    nodes = {*run.nodes["node"], *ranks["node"]} - {""}
+    with_gpu = ranks[ranks["gpu_uuid"] != ""]
+    gpus = 0
+    if len(with_gpu) or not (run.cases["where"] == "host").all():
+        stated = run.nodes.groupby("node")[["gpus_allocated", "gpus_expected", "gpus_seen"]].max()
+        counts = [stated, with_gpu.groupby("node")["gpu_uuid"].nunique()]
+        gpus = int(pd.concat(counts, axis=1).max(axis=1).sum())
+    return Coverage(
+        gpus,
+        len(tested[tested["gpu_uuid"] != ""].drop_duplicates(["node", "gpu_uuid"])),
+        len(nodes),
+        tuple(text.in_natural_order(nodes - set(tested["node"]))),
+    )

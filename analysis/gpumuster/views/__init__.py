@@ -1,0 +1,1 @@
+"""Results and verdicts for people and for other programs."""

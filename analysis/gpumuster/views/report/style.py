@@ -1,0 +1,60 @@
+"""What all figures share."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike, NDArray
+
+from gpumuster.text import count
+
+COLOURS = {"pass": "#4c78a8", "inconclusive": "#8a8f98", "warn": "#d98200", "fail": "#c62828"}
+
+SETTINGS: dict[Any, Any] = {
+    # A host's name may hold a dollar symptom.
+    "text.parse_math": False,
+    "axes.formatter.use_mathtext": False,
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e6e8eb",
+    "legend.frameon": False,
+    "svg.hashsalt": "gpumuster",
+    "savefig.dpi": 130,
+}
+
+
+def panels(count: int, columns: int = 3, height: float = 2.9) -> tuple[Figure, list[Axes]]:
+    columns = min(columns, count)
+    rows = math.ceil(count / columns)
+    figure = Figure(figsize=(11, height * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+
+
+def powers_of_two(axes: Axes, values: list[int]) -> None:
+    """A logarithmic x axis, marked at some of those values."""
+    axes.set_xscale("log", base=2)
+    marks = sorted(set(values))
+    marks = marks[:: math.ceil(len(marks) / 7)]
+    axes.set_xticks(marks, [count(mark) for mark in marks])
+    axes.set_xticks([], minor=True)
+
+
+def jitter_of(ranks: int) -> NDArray[np.float64]:
+    """How far each rank's dot lies off its line, the same in every figure."""
+    return np.random.default_rng(0).uniform(-0.3, 0.3, ranks)
+
+
+def draw_dots(
+    axes: Axes, speeds: ArrayLike, heights: ArrayLike, colours: ArrayLike, stands_out: ArrayLike
+) -> None:
+    """A dot for each GPU. In a crowd, only those that stand out are large."""
+    sizes = np.where(np.logical_or(stands_out, np.size(speeds) <= 200), 18, 3)
+    axes.scatter(speeds, heights, sizes, colours, linewidths=0, alpha=0.7, rasterized=True)
