@@ -96,11 +96,9 @@ std::string pass_text(const std::vector<Rate>& rates, const std::vector<Sign>& n
 Sign judge_gpu(const Record& record, const RankRow& gpu, const std::vector<Rate>& rates,
                const std::vector<Sign>& observed, std::vector<Sign>& of_node) {
   if (gpu.status == Status::skipped) {
-    // An Xid needs no idle GPU to be believed.
+    // An Xid or a memory error needs no idle GPU to be believed.
     std::vector<Sign> logged;
-    std::ranges::copy_if(observed, std::back_inserter(logged), [](const Sign& sign) {
-      return is_flagged(sign.verdict) && rules().causes.at(sign.code).cleared_by_reset;
-    });
+    std::ranges::copy_if(observed, std::back_inserter(logged), is_flagged, &Sign::verdict);
     return logged.empty() ? Sign{Verdict::skipped, "other-process", gpu.message} : joined(logged);
   }
   std::vector<Sign> seen = differences_from_peers(record, gpu);

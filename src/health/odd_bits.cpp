@@ -32,7 +32,12 @@ std::map<int, Sign> odd_bit_signs(const Record& record) {
                               .value = static_cast<double>(most.size()),
                               .detail = std::get<0>(likeness)};
     for (const int rank : all) {
-      if (2 * most.size() > all.size() && !most.contains(rank)) {
+      if (2 * most.size() <= all.size()) {
+        signs.try_emplace(rank,
+                          Sign{Verdict::inconclusive, "undecided-bits",
+                               "other bits in " + seen.detail +
+                                   " than another GPU of its model, and no answer has a majority"});
+      } else if (!most.contains(rank)) {
         signs.try_emplace(rank,
                           Sign{rules().causes.at(seen.cause).verdict, seen.cause, phrase_of(seen)});
       }

@@ -1,6 +1,7 @@
 """What both programs must know, held against each other."""
 
 import json
+import os
 import random
 from pathlib import Path
 
@@ -38,7 +39,8 @@ def common_answer(faults, env=None, gpus=4):
     checked, results = measured(faults, env, gpus)
     answer, result = json.loads(checked.stdout), gpumuster.verdict(results)
     assert rulings(answer["findings"]) == rulings(map(vars, result.findings))
-    assert [gpu["verdict"] for gpu in answer["gpus"]] == list(result.gpus.verdict)
+    of_gpus = [gpu["verdict"].replace("skipped", "inconclusive") for gpu in answer["gpus"]]
+    assert of_gpus == list(result.gpus.verdict)
     assert checked.returncode == bool(result.flagged())
     return [ruling[:3] for ruling in rulings(answer["findings"])]
 
@@ -70,6 +72,12 @@ def common_answer(faults, env=None, gpus=4):
         (at("transfer", "slow"), ("fail", "n1", "slow-host-path")),
         (at("open", "214"), ("fail", GPU, "uncorrected-ecc")),
         (at("compute", "error"), ("fail", GPU, "gpu-error")),
+        (at("open", "805"), ("fail", GPU, "driver")),
+        (at("survey", "802", who="n1"), ("fail", "n1", "fabric-manager")),
+        (at("compute", "odd-bits"), ("fail", GPU, "wrong-result")),
+        (at("nvml", "busy"), None),
+        (at("nvml", "busy", "generation=1"), None),
+        (at("nvml", "busy", "remap-failed"), ("fail", GPU, "remap-failed")),
     ],
 )
 def test_check_and_verdict_give_one_answer(faults, expected):
@@ -117,6 +125,29 @@ def test_both_take_the_same_gpus_for_the_healthy_ones(seed, gpus):
         for gpu, factor in enumerate(factors)
     ]
     assert ("fail", "GPU-n1-1", "slow-compute") in common_answer(",".join(faults), gpus=gpus)
+
+
+def test_two_gpus_with_other_bits_are_both_in_doubt():
+    found = common_answer("GPU-n1-1/compute/odd-bits", gpus=2)
+    assert {(verdict, cause) for verdict, _, cause in found} == {("inconclusive", "undecided-bits")}
+
+
+READINGS = ["narrow", "generation=3", "brake", "reasons=72", "temperature=90", "ecc", "busy"]
+READINGS += ["remap-pending", "remap-failed", "corrected=250", "power-limit=400", "xid=48"]
+FAULTS = [f"nvml/{reading}" for reading in READINGS]
+FAULTS += ["compute/slow", "transfer/slow", "sum/wrong", "compute/error", "open/214"]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GPUMUSTER_SIMULATIONS", 20))))
+def test_both_judge_any_mix_of_faults_alike(seed):
+    chance = random.Random(seed)
+    gpus = chance.choice([1, 2, 4, 8])
+    faults = [
+        f"GPU-n1-{chance.choice(['*', *range(gpus)])}/{fault}"
+        for fault in chance.sample(FAULTS, chance.randint(1, 3))
+    ]
+    print(gpus, faults)
+    common_answer(",".join(faults), gpus=gpus)
 
 
 def without_additions(path):

@@ -46,7 +46,7 @@ DEFAULTS: Final[dict[str, dict[str, Default]]] = {
     },
     "nodes": {
         **dict.fromkeys(["node", "message", "untested"], ""),
-        **dict.fromkeys(["gpus_seen", "gpus_expected", "gpus_allocated"], 0),
+        **dict.fromkeys(["gpus_seen", "gpus_expected", "gpus_allocated", "cuda_error"], 0),
         "status": "ok",
     },
     "cases": {

@@ -74,7 +74,12 @@ def _symptom(fault: dict[str, Any], rank: dict[str, Any], others_start: bool) ->
 def _node_symptoms(run: Run) -> list[Symptom]:
     cause = RULES["statuses"]["failed"]["without_gpu"]
     return [
-        Symptom(Part.of_node(node["node"]), "fail", cause, node["message"])
+        Symptom(
+            Part.of_node(node["node"]),
+            "fail",
+            CUDA_ERRORS.get(node["cuda_error"], {}).get("cause", cause),
+            node["message"],
+        )
         for node in text.records(run.nodes[run.nodes["status"].isin(FAULTS)])
     ]
 
