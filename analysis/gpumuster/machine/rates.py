@@ -25,7 +25,11 @@ def joined(run: Run, rows: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame
 
 def in_cases(run: Run, selected: pd.Series[bool]) -> NDArray[np.bool_]:
     """Whether each result is of one of the selected cases."""
-    return selected.to_numpy(bool).take(run.outcomes["case"].to_numpy())
+    cases = run.outcomes["case"].to_numpy()
+    # Looking up millions of rows takes long, and most checks ask for cases that a run lacks.
+    if not selected.any():
+        return np.zeros(len(cases), bool)
+    return selected.to_numpy(bool)[cases]
 
 
 def of_cases(
