@@ -10,7 +10,7 @@ import pytest
 import gpumuster
 from gpumuster.machine.rates import with_rates
 from gpumuster.views.report.link_figures import pair_matrices
-from launching import FAULTY, analyze, mpirun_each, rows_of, run
+from launching import FAULTY, analyze, mpirun, mpirun_each, rows_of, run
 
 GPU = "GPU-n1-2"
 
@@ -163,6 +163,15 @@ def test_a_slow_network_leaves_out_the_sizes_that_would_take_too_long():
     statuses = rows_of().groupby("bytes").status.agg(set)
     assert list(statuses) == [{"ok"}] * 3 + [{"skipped"}]
     assert "a longer --deadline" in judged().not_checked[-1]
+
+
+@pytest.mark.parametrize(("gpus", "outcome"), [(2, "not-checked"), (4, "pass")])
+def test_the_links_of_a_lone_node_pass_only_against_other_links(gpus, outcome):
+    options = ("--only", "pairs", "--suite", "quick", "--elements", "2^26", "-o", "r.h5")
+    assert mpirun(gpus, FAULTY, "run", *options, env={"FAKE_GPUS": str(gpus)}).returncode == 0
+    checks = gpumuster.verdict(gpumuster.load("r.h5")).checks
+    outcomes = {(tally.name, tally.outcome, len(tally.parts)) for tally in checks}
+    assert {("gpu_links.speed", outcome, gpus), ("gpu_links.results", "pass", gpus)} <= outcomes
 
 
 def test_a_baseline_and_compare_show_what_a_lone_node_cannot():

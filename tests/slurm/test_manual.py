@@ -19,6 +19,8 @@ BLOCKS = {
     for number, block in enumerate(blocks_in(page), 1)
     # test_week.py runs that one, on a node that is drained.
     if "scontrol create reservation" not in block
+    # And wheel_install.py this one, once there is a wheel.
+    and "pip download" not in block
 }
 NEEDS_GPU = r"gpumuster audit|compute-sanitizer|bare-nccl|ratios\.py"
 TAKES_MINUTES = (

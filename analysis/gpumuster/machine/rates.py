@@ -29,7 +29,7 @@ def in_cases(run: Run, selected: pd.Series[bool]) -> NDArray[np.bool_]:
     # Looking up millions of rows takes long, and most checks ask for cases that a run lacks.
     if not selected.any():
         return np.zeros(len(cases), bool)
-    return selected.to_numpy(bool)[cases]
+    return np.asarray(selected.to_numpy(bool)[cases], bool)
 
 
 def of_cases(

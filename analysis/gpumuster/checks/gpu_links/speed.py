@@ -71,7 +71,8 @@ def check(facts: Facts) -> Iterator[Outcome]:
     if len(own := pairs.timed(pairs.pair_rows(run))):
         held = pairs.against(own, own)
         slow += pairs.slow_symptoms(conditions, held, PEERS_OF_RUN)
-        compared |= pairs.compared_ranks(held)
+        # The one link of a lone node with two GPUs has only itself to be held against.
+        compared |= pairs.compared_ranks(held[(held["gpus"] > 2) | held["is_placed"]])
     for case in timed_cases(run):
         found, notes, ranks = narrowed.slow_symptoms(conditions, teams_in(run, case), titles[case])
         slow += found

@@ -15,7 +15,7 @@ from gpumuster.text import count
 COLOURS = {"pass": "#4c78a8", "inconclusive": "#8a8f98", "warn": "#d98200", "fail": "#c62828"}
 
 SETTINGS: dict[Any, Any] = {
-    # A host's name may hold a dollar symptom.
+    # A host's name may hold a dollar sign.
     "text.parse_math": False,
     "axes.formatter.use_mathtext": False,
     "font.size": 9,
