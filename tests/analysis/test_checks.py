@@ -4,6 +4,7 @@ import json
 import re
 import sys
 
+import h5py
 import pytest
 
 from fleets import Fleet
@@ -67,6 +68,18 @@ def test_a_finding_stands_until_its_check_has_looked_again(is_read_again):
     result = analyze("history", dated(sick, 1), dated(later, 2))
     assert result.returncode == (0 if is_read_again else 1)
     assert f"{int(is_read_again)} repaired" in result.stdout
+
+
+@pytest.mark.parametrize(("samples", "status"), [(11, 0), (1000, 1)])
+def test_a_load_is_as_long_as_its_samples_and_not_as_its_waiting(samples, status):
+    sick = Fleet()
+    sick.slowdown.loc[5, "compute"] = 1.3
+    sick.series_length = samples
+    for file, seconds in ((dated(sick, 1), 15), (dated(Fleet(), 2), 0.2)):
+        with h5py.File(file, "a") as tables:
+            tables["results/started"] = 0 * tables["results/median"][:]
+            tables["results/ended"] = seconds + tables["results/started"][:]
+    assert analyze("verdict", "1.h5", "2.h5").returncode == status
 
 
 def test_history_does_not_drop_a_baseline_without_a_word():

@@ -211,14 +211,16 @@ def test_a_wrong_or_slow_multiprocessor_is_named_with_its_unit():
     assert list(gpumuster.verdict(healthy).gpus.verdict) == ["pass"]
 
 
-@pytest.mark.parametrize(("gpus", "expected"), [(3, [("fail", GPU)]), (2, [])])
+@pytest.mark.parametrize(
+    ("gpus", "expected"), [(3, [("fail", GPU)]), (2, [("inconclusive", "n1")])]
+)
 def test_other_bits_fail_a_gpu_only_against_a_majority(gpus, expected):
     env = {"FAKE_FAULTS": f"{GPU}/compute/odd-bits", "FAKE_GPUS": str(gpus)}
     checked = json.loads(run(FAULTY, "check", "--json", env=env).stdout)
     mpirun(gpus, FAULTY, "run", "--only", "compute", "-o", "r.h5", env=env)
     result = gpumuster.verdict(gpumuster.load("r.h5"))
     assert [(each["verdict"], each["component"]) for each in checked["findings"]] == expected
-    assert [(each.verdict, each.component) for each in result.flagged(strict=True)] == expected
+    assert [(each.verdict, each.component) for each in result.findings] == expected
 
 
 @needs_host_kokkos

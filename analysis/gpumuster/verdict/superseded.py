@@ -45,12 +45,13 @@ def work_done(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
     work = cases["benchmark"] + (" " + cases["dtype"]).where(cases["sustained"] == 1, "")
     work += np.where(crosses, " across nodes", "")
     rows = joined(run, rows, [*SLOT, "sustained", "gpu_uuid", "shared", "role"])
+    # A case also lasts while a rank waits for others or for a busy host, which heats no GPU.
+    under_load = (rows["median"] * rows["sample_count"]).where(rows["status"] == "ok")
+    seconds = (rows["ended"] - rows["started"]).clip(upper=under_load)
     return rows.assign(
         work=work.to_numpy()[rows["case"]],
         crosses=crosses.to_numpy()[rows["case"]],
-        length=((rows["ended"] - rows["started"]) * rows["sustained"])
-        .fillna(0)
-        .clip(SHORTEST_LOAD),
+        length=(seconds * rows["sustained"]).fillna(0).clip(SHORTEST_LOAD),
     )
 
 
