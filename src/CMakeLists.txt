@@ -1,6 +1,6 @@
 # From the bottom up. A folder may use only those before it.
-foreach(folder base rules record evidence health hdf5 output device cluster timing network
-               benchmarks audit cli job commands)
+foreach(folder base rules record evidence health hdf5 reduce output device launch cluster nccl
+               timing network locate transport benchmarks audit cli job commands)
   add_subdirectory(${folder})
 endforeach()
 

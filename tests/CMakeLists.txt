@@ -37,7 +37,7 @@ endif()
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.cpp)
 add_executable(unit-tests ${unit_tests})
-target_link_libraries(unit-tests PRIVATE commands hdf5 HDF5::HDF5 GTest::gtest_main)
+target_link_libraries(unit-tests PRIVATE commands reduce HDF5::HDF5 GTest::gtest_main)
 add_dependencies(unit-tests fake-mig-nvml)
 set_property(SOURCE unit/coverage_test.cpp PROPERTY
              COMPILE_DEFINITIONS FAKE_MIG_NVML="$<TARGET_FILE:fake-mig-nvml>")

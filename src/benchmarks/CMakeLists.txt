@@ -34,7 +34,7 @@ gpumuster_folder(
           plan.cpp
           reduction.cpp
           vector_cases.cpp
-  USES network record timing)
+  USES locate record timing transport)
 
 if(GPUMUSTER_HAS_CUDA)
   target_sources(benchmarks PRIVATE product_work.cpp)

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "src/benchmarks/gpu_memory.hpp"
-#include "src/cluster/layout.hpp"
+#include "src/launch/layout.hpp"
 #include "src/timing/case.hpp"
 
 namespace gpumuster {

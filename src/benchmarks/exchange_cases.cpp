@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "src/benchmarks/checks.hpp"
-#include "src/cluster/team_fault.hpp"
+#include "src/nccl/team_fault.hpp"
 
 namespace gpumuster {
 

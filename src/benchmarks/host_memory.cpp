@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "src/benchmarks/benchmark.hpp"
-#include "src/cluster/numa.hpp"
 #include "src/device/diagnosis.hpp"
+#include "src/launch/numa.hpp"
 
 namespace gpumuster {
 namespace {

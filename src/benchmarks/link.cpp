@@ -4,9 +4,9 @@
 #include "src/benchmarks/benchmark.hpp"
 #include "src/benchmarks/checks.hpp"
 #include "src/cluster/communicator.hpp"
-#include "src/network/message_slots.hpp"
-#include "src/network/port_driver.hpp"
-#include "src/network/schedule.hpp"
+#include "src/locate/schedule.hpp"
+#include "src/transport/message_slots.hpp"
+#include "src/transport/port_driver.hpp"
 
 namespace gpumuster {
 namespace {

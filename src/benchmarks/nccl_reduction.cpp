@@ -6,8 +6,8 @@
 #if GPUMUSTER_HAS_CUDA
 #include "kernels/cuda/handles.hpp"
 #include "kernels/cuda/resident_reduction.hpp"
-#include "src/cluster/team_fault.hpp"
 #include "src/device/diagnosis.hpp"
+#include "src/nccl/team_fault.hpp"
 #endif
 
 namespace gpumuster {

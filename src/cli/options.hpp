@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "src/benchmarks/benchmark.hpp"
-#include "src/cluster/binding.hpp"
+#include "src/launch/binding.hpp"
 
 namespace gpumuster {
 

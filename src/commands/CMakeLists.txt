@@ -8,4 +8,4 @@ gpumuster_folder(
           reduce.cpp
           run.cpp
   USES job
-  LIBRARIES hdf5)
+  LIBRARIES reduce)

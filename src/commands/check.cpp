@@ -3,7 +3,6 @@
 
 #include "src/base/clock.hpp"
 #include "src/base/streams.hpp"
-#include "src/cluster/offer.hpp"
 #include "src/commands/commands.hpp"
 #include "src/device/child_process.hpp"
 #include "src/device/diagnosis.hpp"
@@ -11,6 +10,7 @@
 #include "src/device/visibility.hpp"
 #include "src/job/examine.hpp"
 #include "src/job/provenance.hpp"
+#include "src/launch/assigned_gpus.hpp"
 #include "src/output/check_metrics.hpp"
 #include "src/output/check_output.hpp"
 #include "src/output/output_file.hpp"
@@ -101,8 +101,9 @@ Exit execute(const CheckOptions& options, const Invocation& invocation) {
   const Provenance provenance = results_file ? provenance_of(invocation.arguments) : Provenance{};
   NodeExamination host(environment.evidence);
   const Prober prober(environment.probe, is_fixed ? options.deadline : seconds_to_survey);
-  const Offer offer = Offer::own();
-  const Survey survey = offer.lists_slices() ? prober.survey_slices(offer.listed) : prober.survey();
+  const AssignedGpus assigned = AssignedGpus::own();
+  const Survey survey =
+      assigned.lists_slices() ? prober.survey_slices(assigned.listed) : prober.survey();
   if (survey.finds_nothing() && options.expect_gpus == 0) {
     refuse("no GPU found: {}. If this node should have some, say how many with --expect-gpus",
            survey.advice);

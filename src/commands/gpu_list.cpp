@@ -1,9 +1,9 @@
 #include "src/base/streams.hpp"
-#include "src/cluster/binding.hpp"
-#include "src/cluster/offer.hpp"
 #include "src/commands/commands.hpp"
-#include "src/evidence/mig_slices.hpp"
+#include "src/evidence/driver/mig_slices.hpp"
 #include "src/job/rank_setup.hpp"
+#include "src/launch/assigned_gpus.hpp"
+#include "src/launch/binding.hpp"
 
 namespace gpumuster {
 namespace {
@@ -11,17 +11,18 @@ namespace {
 /// None where the driver fails or hangs, which is for a rank to report as a finding.
 std::vector<std::string> gpus_to_test(const BindOptions& options, const Environment& environment) {
   const Prober prober = prober_for(options, environment);
-  const Offer offer = Offer::own();
-  const Survey survey = offer.lists_slices() ? prober.survey_slices(offer.listed) : prober.survey();
+  const AssignedGpus assigned = AssignedGpus::own();
+  const Survey survey =
+      assigned.lists_slices() ? prober.survey_slices(assigned.listed) : prober.survey();
   if (survey.finds_nothing() && options.rules.expect_gpus == 0) {
     refuse_without_gpus(survey);
   }
-  if (offer.lists_slices()) {
-    return offer.listed;
+  if (assigned.lists_slices()) {
+    return assigned.listed;
   }
   std::vector<std::string> uuids;
   for (const Gpu& gpu : survey.gpus) {
-    if (offer.listed.empty() && gpu.uuid.starts_with("MIG-")) {
+    if (assigned.listed.empty() && gpu.uuid.starts_with("MIG-")) {
       if (auto all = slices_beside(gpu.uuid, environment.evidence.nvml_library); !all.empty()) {
         return all;
       }

@@ -7,13 +7,13 @@
 #include "src/base/streams.hpp"
 #include "src/base/text.hpp"
 #include "src/cli/parse.hpp"
-#include "src/cluster/launch.hpp"
 #include "src/cluster/mpi_session.hpp"
 #include "src/cluster/mpi_transport.hpp"
 #include "src/cluster/signals.hpp"
 #include "src/cluster/time_limit.hpp"
 #include "src/commands/commands.hpp"
 #include "src/job/rank_setup.hpp"
+#include "src/launch/launch.hpp"
 
 namespace gpumuster {
 namespace {

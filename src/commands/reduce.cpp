@@ -12,8 +12,8 @@
 #include "src/cluster/exact_sum.hpp"
 #include "src/commands/commands.hpp"
 #include "src/device/diagnosis.hpp"
-#include "src/hdf5/numbers.hpp"
 #include "src/job/rank_setup.hpp"
+#include "src/reduce/numbers.hpp"
 
 namespace gpumuster {
 namespace {

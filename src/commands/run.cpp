@@ -8,7 +8,6 @@
 #include "src/cluster/agreement.hpp"
 #include "src/cluster/mpi_session.hpp"
 #include "src/cluster/mpi_transport.hpp"
-#include "src/cluster/numa.hpp"
 #include "src/commands/commands.hpp"
 #include "src/device/diagnosis.hpp"
 #include "src/health/suspects.hpp"
@@ -16,6 +15,7 @@
 #include "src/job/network_runner.hpp"
 #include "src/job/progress.hpp"
 #include "src/job/provenance.hpp"
+#include "src/launch/numa.hpp"
 #include "src/rules/rules.hpp"
 
 namespace gpumuster {

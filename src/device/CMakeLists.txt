@@ -7,7 +7,7 @@ gpumuster_folder(
   SOURCES diagnosis.cpp
           host_device.cpp
           prober.cpp
-          turn.cpp
+          node_lock.cpp
           visibility.cpp
   USES child_process host_kernels record rules)
 

@@ -1,24 +1,24 @@
-# The evidence sources. NAME.cpp defines NAME_source(). One that ends in :node is opened by one
-# rank of each node, and the others by every rank.
+# The evidence sources. FOLDER/NAME.cpp defines NAME_source(). One that ends in :node is opened by
+# one rank of each node, and the others by every rank.
 set(sources
-  host
-  nvml
-  gpu_state
-  brake_time
-  pcie_path
-  pcie_replays
-  nvlinks
-  xid_events
-  kernel_log:node
-  port_errors:node
-  gpudirect:node
-  memory_sizes:node)
+  host/host
+  driver/nvml
+  driver/gpu_state
+  driver/brake_time
+  host/pcie_path
+  driver/pcie_replays
+  driver/nvlinks
+  driver/xid_events
+  host/kernel_log:node
+  ports/port_errors:node
+  ports/gpudirect:node
+  host/memory_sizes:node)
 
 foreach(entry IN LISTS sources)
-  string(REGEX REPLACE ":node$" "" name ${entry})
-  set(subject node)
-  if(name STREQUAL entry)
-    set(subject gpu)
+  string(REGEX REPLACE "^.*/|:node$" "" name ${entry})
+  set(subject gpu)
+  if(entry MATCHES ":node$")
+    set(subject node)
   endif()
   string(APPEND declarations
          "std::unique_ptr<EvidenceSource> ${name}_source(const EvidencePaths&, const std::string&);\n")
@@ -31,13 +31,13 @@ list(TRANSFORM sources APPEND .cpp)
 
 gpumuster_folder(
   SOURCES evidence.cpp
-          gpu_route.cpp
-          mig_slices.cpp
+          driver/gpu_route.cpp
+          driver/mig_slices.cpp
           monitor.cpp
-          nvml_library.cpp
-          ports.cpp
+          driver/nvml_library.cpp
+          ports/ports.cpp
           sysfs.cpp
-          xid_log.cpp
+          driver/xid_log.cpp
           ${sources}
           ${PROJECT_BINARY_DIR}/generated/sources.cpp
   USES record rules

@@ -6,15 +6,15 @@
 
 namespace gpumuster {
 
-Finding finding_of(const Sign& sign, const ComponentRow& component) {
-  if (sign.code.empty()) {
-    return {.verdict = sign.verdict, .component = component, .message = sign.sentence};
+Finding finding_of(const Symptom& symptom, const ComponentRow& component) {
+  if (symptom.code.empty()) {
+    return {.verdict = symptom.verdict, .component = component, .message = symptom.sentence};
   }
-  const CauseRule& rule = rules().causes.at(sign.code);
-  return {sign.verdict, component, rule.cause, rule.action, sign.sentence, sign.set_up};
+  const CauseRule& rule = rules().causes.at(symptom.code);
+  return {symptom.verdict, component, rule.cause, rule.action, symptom.sentence, symptom.set_up};
 }
 
-Sign sign_of(const Outcome& outcome, Subject subject) {
+Symptom symptom_of(const Outcome& outcome, Subject subject) {
   if (!is_finding(outcome.status)) {
     return {};
   }

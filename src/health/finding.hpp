@@ -9,7 +9,7 @@
 namespace gpumuster {
 
 /// One thing that speaks against a GPU or a node.
-struct Sign {
+struct Symptom {
   Verdict verdict = Verdict::pass;
   /// A key of the rules' causes.
   std::string code;
@@ -28,13 +28,13 @@ struct Finding {
   SetUpFault set_up = SetUpFault::never;
 };
 
-Finding finding_of(const Sign& sign, const ComponentRow& component);
+Finding finding_of(const Symptom& symptom, const ComponentRow& component);
 
 /// What had the status: a GPU, a rank or node that lacks its GPU, or work on the host.
 enum class Subject : std::uint8_t { gpu, no_gpu, host };
 
 /// What the status of a rank or a node says. `Verdict::pass` for one that is no finding.
-Sign sign_of(const Outcome& outcome, Subject subject);
+Symptom symptom_of(const Outcome& outcome, Subject subject);
 
 /// The advice, and the codes of the cause and the action: what ends a finding's line.
 std::string advice_text(const Finding& finding);

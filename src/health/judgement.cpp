@@ -29,11 +29,11 @@ double usual(const Record& record, const RankRow& gpu, Value value_of) {
 }
 
 /// What is no fault by itself, but would explain a slow GPU.
-std::vector<Sign> differences_from_peers(const Record& record, const RankRow& gpu) {
-  std::vector<Sign> signs;
+std::vector<Symptom> differences_from_peers(const Record& record, const RankRow& gpu) {
+  std::vector<Symptom> symptoms;
   const double limit = usual(record, gpu, [](const RankRow& rank) { return rank.power_limit_w; });
   if (gpu.power_limit_w < limit) {
-    signs.push_back(
+    symptoms.push_back(
         {Verdict::pass, "power-limit",
          phrase_of({.cause = "power-limit", .value = gpu.power_limit_w, .reference = limit})});
   }
@@ -42,47 +42,47 @@ std::vector<Sign> differences_from_peers(const Record& record, const RankRow& gp
   };
   if (const double degrees = usual(record, gpu, heat);
       heat(gpu) >= degrees + rules().peers.at("hotter_by_degrees")) {
-    signs.push_back({Verdict::pass, "hotter",
-                     phrase_of({.cause = "hotter", .value = heat(gpu), .reference = degrees})});
+    symptoms.push_back({Verdict::pass, "hotter",
+                        phrase_of({.cause = "hotter", .value = heat(gpu), .reference = degrees})});
   } else if (heat(gpu) >= rules().causes.at("thermal-cap").fail_from) {
-    signs.push_back({Verdict::pass, "hot", phrase_of({.cause = "hot", .value = heat(gpu)})});
+    symptoms.push_back({Verdict::pass, "hot", phrase_of({.cause = "hot", .value = heat(gpu)})});
   }
-  return signs;
+  return symptoms;
 }
 
-int precedence_of(const Sign& sign) { return rules().causes.at(sign.code).precedence; }
+int precedence_of(const Symptom& symptom) { return rules().causes.at(symptom.code).precedence; }
 
-Sign slowness(const Rate& rate, std::vector<Sign> seen) {
+Symptom slowness(const Rate& rate, std::vector<Symptom> seen) {
   const std::string resource(name_of(rate.resource));
-  std::erase_if(seen, [&](const Sign& sign) {
-    return std::ranges::count(rules().causes.at(sign.code).slows, resource) == 0;
+  std::erase_if(seen, [&](const Symptom& symptom) {
+    return std::ranges::count(rules().causes.at(symptom.code).slows, resource) == 0;
   });
   if (seen.empty()) {
     return {rate.verdict, rules().resources.at(resource).cause, rate.sentence};
   }
-  const Sign& likeliest = *std::ranges::min_element(seen, {}, precedence_of);
+  const Symptom& likeliest = *std::ranges::min_element(seen, {}, precedence_of);
   return {rate.verdict, likeliest.code, rate.sentence + "; likely cause: " + likeliest.sentence};
 }
 
-/// One ruling: the gravest sign gives the cause, and the message has them all.
-Sign joined(std::vector<Sign> signs) {
-  std::ranges::stable_sort(signs, {}, [](const Sign& sign) {
-    return std::pair(-static_cast<int>(sign.verdict), precedence_of(sign));
+/// One ruling: the gravest symptom gives the cause, and the message has them all.
+Symptom joined(std::vector<Symptom> symptoms) {
+  std::ranges::stable_sort(symptoms, {}, [](const Symptom& symptom) {
+    return std::pair(-static_cast<int>(symptom.verdict), precedence_of(symptom));
   });
-  Sign first = signs.front();
-  for (const Sign& sign : signs) {
-    if (first.sentence.find(sign.sentence) == std::string::npos) {
-      first.sentence += "; " + sign.sentence;
+  Symptom first = symptoms.front();
+  for (const Symptom& symptom : symptoms) {
+    if (first.sentence.find(symptom.sentence) == std::string::npos) {
+      first.sentence += "; " + symptom.sentence;
     }
   }
   return first;
 }
 
-std::string pass_text(const std::vector<Rate>& rates, const std::vector<Sign>& notes,
+std::string pass_text(const std::vector<Rate>& rates, const std::vector<Symptom>& notes,
                       bool has_readings) {
   std::vector<std::string> parts;
   std::ranges::transform(rates, std::back_inserter(parts), &Rate::sentence);
-  for (const Sign& note : notes) {
+  for (const Symptom& note : notes) {
     if (note.verdict == Verdict::note) {
       parts.push_back("note: " + note.sentence);
     }
@@ -93,42 +93,43 @@ std::string pass_text(const std::vector<Rate>& rates, const std::vector<Sign>& n
   return fmt::format("{}", fmt::join(parts, "; "));
 }
 
-Sign judge_gpu(const Record& record, const RankRow& gpu, const std::vector<Rate>& rates,
-               const std::vector<Sign>& observed, std::vector<Sign>& of_node) {
+Symptom judge_gpu(const Record& record, const RankRow& gpu, const std::vector<Rate>& rates,
+                  const std::vector<Symptom>& observed, std::vector<Symptom>& of_node) {
   if (gpu.status == Status::skipped) {
     // An Xid or a memory error needs no idle GPU to be believed.
-    std::vector<Sign> logged;
-    std::ranges::copy_if(observed, std::back_inserter(logged), is_flagged, &Sign::verdict);
-    return logged.empty() ? Sign{Verdict::skipped, "other-process", gpu.message} : joined(logged);
+    std::vector<Symptom> logged;
+    std::ranges::copy_if(observed, std::back_inserter(logged), is_flagged, &Symptom::verdict);
+    return logged.empty() ? Symptom{Verdict::skipped, "other-process", gpu.message}
+                          : joined(logged);
   }
-  std::vector<Sign> seen = differences_from_peers(record, gpu);
+  std::vector<Symptom> seen = differences_from_peers(record, gpu);
   seen.insert(seen.end(), observed.begin(), observed.end());
-  std::vector<Sign> signs;
+  std::vector<Symptom> symptoms;
   bool disturbed = false;
   for (const Rate& rate : rates) {
     if (!is_flagged(rate.verdict)) {
       continue;
     }
-    Sign sign = slowness(rate, seen);
-    if (sign.code == "other-process") {
+    Symptom symptom = slowness(rate, seen);
+    if (symptom.code == "other-process") {
       // Unlike a run, a check does not own its GPUs: a job may start on them at any time.
       disturbed = true;
-    } else if (rules().causes.at(sign.code).blames_node) {
-      sign.sentence =
-          fmt::format("the host's path to {} is slow: {}", gpu_name(gpu), sign.sentence);
-      of_node.push_back(sign);
+    } else if (rules().causes.at(symptom.code).blames_node) {
+      symptom.sentence =
+          fmt::format("the host's path to {} is slow: {}", gpu_name(gpu), symptom.sentence);
+      of_node.push_back(symptom);
     } else {
-      signs.push_back(sign);
+      symptoms.push_back(symptom);
     }
   }
-  std::ranges::copy_if(observed, std::back_inserter(signs), is_flagged, &Sign::verdict);
+  std::ranges::copy_if(observed, std::back_inserter(symptoms), is_flagged, &Symptom::verdict);
   if (is_finding(gpu.status)) {
-    signs.push_back(sign_of(
+    symptoms.push_back(symptom_of(
         {gpu.status, fmt::format("{}: {}", name_of(gpu.status), gpu.message), gpu.cuda_error},
         Subject::gpu));
   }
-  if (!signs.empty()) {
-    return joined(signs);
+  if (!symptoms.empty()) {
+    return joined(symptoms);
   }
   if (disturbed) {
     return {Verdict::skipped, "other-process", "another process started on it during the check"};
@@ -176,30 +177,31 @@ std::vector<std::string> unread_in(const Record& record) {
 NodeHealth judge_node(const Record& record) {
   const NodeRow& row = record.nodes.at(0);
   const ComponentRow node{.name = row.node, .node = row.node};
-  std::map<std::string, std::vector<Sign>> observed;
-  std::vector<Sign> of_node;
+  std::map<std::string, std::vector<Symptom>> observed;
+  std::vector<Symptom> of_node;
   NodeHealth health;
-  for (const auto& [number, signs] : observed_signs(record)) {
+  for (const auto& [number, symptoms] : observed_symptoms(record)) {
     const ComponentRow& component = record.components.rows().at(number);
     if (std::ranges::count(record.ranks, component.name, &RankRow::gpu_uuid) > 0) {
-      observed[component.name] = signs;
-    } else if (const Sign sign = joined(signs); is_flagged(sign.verdict)) {
-      health.of_node.push_back(finding_of(sign, component));
+      observed[component.name] = symptoms;
+    } else if (const Symptom symptom = joined(symptoms); is_flagged(symptom.verdict)) {
+      health.of_node.push_back(finding_of(symptom, component));
     }
   }
-  for (const auto& [rank, sign] : odd_bit_signs(record)) {
-    observed[record.ranks.at(rank).gpu_uuid].push_back(sign);
+  for (const auto& [rank, symptom] : odd_bit_symptoms(record)) {
+    observed[record.ranks.at(rank).gpu_uuid].push_back(symptom);
   }
   const std::vector<std::vector<Rate>> rates = judge_rates(record);
   for (const RankRow& gpu : record.ranks) {
-    const Sign ruling = judge_gpu(record, gpu, rates.at(gpu.rank), observed[gpu.gpu_uuid], of_node);
+    const Symptom ruling =
+        judge_gpu(record, gpu, rates.at(gpu.rank), observed[gpu.gpu_uuid], of_node);
     health.gpus.push_back({finding_of(ruling, gpu_of(gpu)), rates.at(gpu.rank)});
   }
   if (!of_node.empty()) {
     health.of_node.push_back(finding_of(joined(of_node), node));
   }
   if (is_finding(row.status)) {
-    const Finding lacking = finding_of(sign_of(outcome_of(row), Subject::no_gpu), node);
+    const Finding lacking = finding_of(symptom_of(outcome_of(row), Subject::no_gpu), node);
     // The log may have named the GPU that the node lacks.
     const auto named = std::ranges::find(health.of_node, lacking.cause, &Finding::cause);
     if (named == health.of_node.end()) {

@@ -96,7 +96,7 @@ class Resets {
   std::map<std::string, bool> is_clear_;
 };
 
-Sign sign_for(ObservationRow row, const ComponentRow& component, const Resets& resets) {
+Symptom symptom_for(ObservationRow row, const ComponentRow& component, const Resets& resets) {
   const CauseRule& rule = rules().causes.at(row.cause);
   Verdict verdict = verdict_on(row, rule);
   if (rule.cleared_by_reset && !row.log_line.empty() && std::isnan(row.time)) {
@@ -127,13 +127,13 @@ std::string phrase_of(const ObservationRow& row) {
       fmt::arg("times", row.readings > 1 ? fmt::format(" ({} times)", row.readings) : ""));
 }
 
-std::map<int, std::vector<Sign>> observed_signs(const Record& record) {
+std::map<int, std::vector<Symptom>> observed_symptoms(const Record& record) {
   std::vector<ObservationRow> rows = record.observations();
   std::ranges::stable_sort(
       rows, {}, [](const ObservationRow& row) { return rules().causes.at(row.cause).precedence; });
   const Wiring wiring(record, rows);
   const Resets resets(record);
-  std::map<int, std::vector<Sign>> signs;
+  std::map<int, std::vector<Symptom>> symptoms;
   for (const ObservationRow& row : rows) {
     const CauseRule& rule = rules().causes.at(row.cause);
     const ComponentRow& component = record.components.rows().at(row.component);
@@ -142,13 +142,13 @@ std::map<int, std::vector<Sign>> observed_signs(const Record& record) {
       continue;
     }
     if (!rule.wired_like.empty() && wiring.explains(row, rule.wired_like)) {
-      signs[row.component].push_back(
+      symptoms[row.component].push_back(
           {Verdict::note, "wiring", phrase_of(row) + ", which is how it is wired"});
     } else {
-      signs[row.component].push_back(sign_for(row, component, resets));
+      symptoms[row.component].push_back(symptom_for(row, component, resets));
     }
   }
-  return signs;
+  return symptoms;
 }
 
 }  // namespace gpumuster

@@ -11,6 +11,6 @@ namespace gpumuster {
 std::string phrase_of(const ObservationRow& row);
 
 /// What the record's observations mean, by component, in the causes' order of precedence.
-std::map<int, std::vector<Sign>> observed_signs(const Record& record);
+std::map<int, std::vector<Symptom>> observed_symptoms(const Record& record);
 
 }  // namespace gpumuster

@@ -8,7 +8,7 @@
 
 namespace gpumuster {
 
-std::map<int, Sign> odd_bit_signs(const Record& record) {
+std::map<int, Symptom> odd_bit_symptoms(const Record& record) {
   using Likeness = std::tuple<std::string, std::string, double>;
   std::map<Likeness, std::map<double, std::set<int>>> ranks_by_answer;
   for (const BriefResult& row : record.results) {
@@ -20,7 +20,7 @@ std::map<int, Sign> odd_bit_signs(const Record& record) {
                          .insert(row.rank);
     }
   }
-  std::map<int, Sign> signs;
+  std::map<int, Symptom> symptoms;
   for (const auto& [likeness, answers] : ranks_by_answer) {
     std::set<int> all;
     std::set<int> most;
@@ -33,17 +33,17 @@ std::map<int, Sign> odd_bit_signs(const Record& record) {
                               .detail = std::get<0>(likeness)};
     for (const int rank : all) {
       if (2 * most.size() <= all.size()) {
-        signs.try_emplace(rank,
-                          Sign{Verdict::inconclusive, "undecided-bits",
-                               "other bits in " + seen.detail +
-                                   " than another GPU of its model, and no answer has a majority"});
+        symptoms.try_emplace(
+            rank, Symptom{Verdict::inconclusive, "undecided-bits",
+                          "other bits in " + seen.detail +
+                              " than another GPU of its model, and no answer has a majority"});
       } else if (!most.contains(rank)) {
-        signs.try_emplace(rank,
-                          Sign{rules().causes.at(seen.cause).verdict, seen.cause, phrase_of(seen)});
+        symptoms.try_emplace(
+            rank, Symptom{rules().causes.at(seen.cause).verdict, seen.cause, phrase_of(seen)});
       }
     }
   }
-  return signs;
+  return symptoms;
 }
 
 }  // namespace gpumuster

@@ -8,6 +8,6 @@ namespace gpumuster {
 
 /// By rank, the GPUs whose answer is not that of most of their model, where all must have the same.
 /// analysis/gpumuster/checks/fleet/bits.py has the same rule.
-std::map<int, Sign> odd_bit_signs(const Record& record);
+std::map<int, Symptom> odd_bit_symptoms(const Record& record);
 
 }  // namespace gpumuster

@@ -75,7 +75,7 @@ double highest_reading(const Record& record, int rank, double EvidenceRow::* col
 std::vector<std::vector<Rate>> judge_rates(const Record& record) {
   std::vector<std::vector<Rate>> rates = best_rates(record);
   // Copies are alike only over like links. A MIG slice's speed depends on its card's other slices.
-  const auto like_of = [](const RankRow& rank, const Rate& rate) {
+  const auto peer_group_of = [](const RankRow& rank, const Rate& rate) {
     const bool is_slice = rank.gpu_model.find(" MIG ") != std::string::npos;
     return std::tuple(is_slice ? rank.gpu_uuid : rank.gpu_model, rate.name,
                       rate.resource == Resource::host_link ? std::fmax(rate.expected.rate, 0) : 0);
@@ -88,12 +88,12 @@ std::vector<std::vector<Rate>> judge_rates(const Record& record) {
                     [](const Rate& rate) { return rate.resource == Resource::host_link; });
     }
     for (const Rate& rate : rates.at(rank.rank)) {
-      times[like_of(rank, rate)].push_back(1 / rate.value);
+      times[peer_group_of(rank, rate)].push_back(1 / rate.value);
     }
   }
   for (const RankRow& rank : record.ranks) {
     for (Rate& rate : rates.at(rank.rank)) {
-      judge(rate, times.at(like_of(rank, rate)));
+      judge(rate, times.at(peer_group_of(rank, rate)));
     }
   }
   return rates;

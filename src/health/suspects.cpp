@@ -14,13 +14,13 @@ std::vector<Suspect> find_suspects(const Record& record, int attempt) {
     return row.status == Status::ok && row.median > 0 && measured.role == Role::work &&
            measured.where == Where::gpu && record.ranks[row.rank].shared == 0;
   };
-  const auto like_of = [&](const BriefResult& row) {
+  const auto peer_group_of = [&](const BriefResult& row) {
     return std::pair(row.case_row, std::string_view(record.ranks[row.rank].gpu_model));
   };
   std::map<std::pair<int, std::string_view>, std::vector<double>> peers;
   for (const BriefResult& row : record.results) {
     if (row.attempt == 1 && counts(row)) {
-      peers[like_of(row)].push_back(row.median);
+      peers[peer_group_of(row)].push_back(row.median);
     }
   }
   std::map<std::pair<int, std::string_view>, Reference> typical;
@@ -32,7 +32,7 @@ std::vector<Suspect> find_suspects(const Record& record, int attempt) {
   std::vector<Suspect> suspects;
   for (const BriefResult& row : record.results) {
     if (row.attempt == attempt && counts(row)) {
-      const Reference& usual = typical[like_of(row)];
+      const Reference& usual = typical[peer_group_of(row)];
       const double bar = 1 + rules().peers.at("retest_from_share_of_warn") * usual.limits.warn;
       // Shorter work is ruled by launch latency, which is too noisy to go by.
       if (usual.seconds >= rules().peers.at("shortest_steady_seconds") &&

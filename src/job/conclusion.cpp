@@ -2,8 +2,8 @@
 
 #include "src/base/fatal_error.hpp"
 #include "src/base/streams.hpp"
-#include "src/cluster/allocation.hpp"
 #include "src/job/set_up_faults.hpp"
+#include "src/launch/allocation.hpp"
 #include "src/output/terminal.hpp"
 
 namespace gpumuster {

@@ -7,13 +7,13 @@
 
 #include "src/base/clock.hpp"
 #include "src/benchmarks/plan.hpp"
-#include "src/cluster/binding.hpp"
-#include "src/cluster/placement.hpp"
 #include "src/device/child_process.hpp"
 #include "src/device/diagnosis.hpp"
-#include "src/device/turn.hpp"
+#include "src/device/node_lock.hpp"
 #include "src/evidence/evidence.hpp"
 #include "src/health/expected.hpp"
+#include "src/launch/binding.hpp"
+#include "src/launch/placement.hpp"
 #include "src/network/fabric.hpp"
 #include "src/timing/harness.hpp"
 
@@ -62,7 +62,7 @@ double measure(const Case& measured, Device& device, Evidence& evidence, Examina
   measure_alone(measured, device, stopping_rule(measured, Suite::quick, 1), measurement,
                 [&](const std::function<void()>& load) {
                   // GPUs behind one PCIe switch would halve each other's copies.
-                  std::optional<Turn> turn;
+                  std::optional<NodeLock> turn;
                   if (measured.row.resource == Resource::host_link) {
                     alone = turn.emplace(2.0).is_ours();
                   }

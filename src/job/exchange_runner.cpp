@@ -12,7 +12,7 @@
 #include "src/benchmarks/plan.hpp"
 #include "src/cluster/agreement.hpp"
 #include "src/device/diagnosis.hpp"
-#include "src/evidence/gpu_route.hpp"
+#include "src/evidence/driver/gpu_route.hpp"
 #include "src/rules/rules.hpp"
 
 namespace gpumuster {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "src/cluster/narrowing.hpp"
 #include "src/job/rank_setup.hpp"
+#include "src/locate/narrowing.hpp"
 #include "src/timing/exchange_harness.hpp"
 
 namespace gpumuster {

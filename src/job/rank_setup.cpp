@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "src/cluster/agreement.hpp"
-#include "src/cluster/allocation.hpp"
-#include "src/cluster/placement.hpp"
 #include "src/device/visibility.hpp"
-#include "src/evidence/mig_slices.hpp"
+#include "src/evidence/driver/mig_slices.hpp"
+#include "src/launch/allocation.hpp"
+#include "src/launch/placement.hpp"
 
 namespace gpumuster {
 namespace {
@@ -21,11 +21,11 @@ T deal(const Communicator& world, const std::vector<T>& values) {
 
 VisibleGpus find_visible_gpus(const RankSetup& setup, const Environment& environment) {
   VisibleGpus visible{.node = setup.row.node, .survey = environment.survey.value()};
-  visible.offer = Offer::own();
+  visible.assigned = AssignedGpus::own();
   for (const Gpu& gpu : visible.survey.gpus) {
-    if (gpu.uuid.starts_with("MIG-") && visible.offer.listed.empty() &&
-        visible.offer.slices.empty()) {
-      visible.offer.slices = slices_beside(gpu.uuid, environment.evidence.nvml_library);
+    if (gpu.uuid.starts_with("MIG-") && visible.assigned.listed.empty() &&
+        visible.assigned.slices.empty()) {
+      visible.assigned.slices = slices_beside(gpu.uuid, environment.evidence.nvml_library);
     }
     const std::string near = common_cores(
         setup.row.cores, cores_near(environment.evidence.pci_devices, gpu.pci_address));

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "src/evidence/ports.hpp"
+#include "src/evidence/ports/ports.hpp"
 #include "src/record/record.hpp"
 
 namespace gpumuster::network {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <map>
 
-#include "src/cluster/layout.hpp"
+#include "src/launch/layout.hpp"
 
 namespace gpumuster::network {
 namespace {

@@ -112,7 +112,7 @@ std::string limited(const std::vector<std::string>& lines, const char* what) {
 }
 
 std::string advice_for(const Outcome& outcome, Subject subject) {
-  return advice_text(finding_of(sign_of(outcome, subject), {}));
+  return advice_text(finding_of(symptom_of(outcome, subject), {}));
 }
 
 Subject subject_of(const RankRow& rank, const std::set<std::string>& host_phases) {
@@ -124,15 +124,15 @@ Subject subject_of(const RankRow& rank, const std::set<std::string>& host_phases
 
 /// They are printed here too, so that a file that cannot be written does not take them along.
 void add_observations(const Record& record, std::vector<std::string>& lines) {
-  for (const auto& [number, signs] : observed_signs(record)) {
+  for (const auto& [number, symptoms] : observed_symptoms(record)) {
     const ComponentRow& part = record.components.rows().at(number);
-    for (const Sign& sign : signs) {
-      if (sign.verdict >= Verdict::warn) {
+    for (const Symptom& symptom : symptoms) {
+      if (symptom.verdict >= Verdict::warn) {
         const auto rank = std::ranges::find(record.ranks, part.name, &RankRow::gpu_uuid);
         const std::string name = rank == record.ranks.end() ? part.name : gpu_name(*rank);
         lines.push_back(fmt::format("seen: {} {} shows {}{}", part.node,
                                     part.kind == ComponentKind::node ? "itself" : name,
-                                    sign.sentence, advice_text(finding_of(sign, part))));
+                                    symptom.sentence, advice_text(finding_of(symptom, part))));
       }
     }
   }

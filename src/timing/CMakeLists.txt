@@ -7,4 +7,4 @@ gpumuster_folder(
           nvtx_range.cpp
           stopping.cpp
           team_harness.cpp
-  USES cluster device record)
+  USES cluster device nccl record)

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "src/base/status.hpp"
-#include "src/cluster/nccl_team.hpp"
 #include "src/device/link_device.hpp"
+#include "src/nccl/nccl_team.hpp"
 
 namespace gpumuster {
 

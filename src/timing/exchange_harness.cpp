@@ -8,8 +8,8 @@
 
 #include "src/base/clock.hpp"
 #include "src/base/statistics.hpp"
-#include "src/cluster/team_fault.hpp"
 #include "src/device/diagnosis.hpp"
+#include "src/nccl/team_fault.hpp"
 #include "src/timing/harness.hpp"
 #include "src/timing/nvtx_range.hpp"
 

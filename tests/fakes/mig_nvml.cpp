@@ -2,7 +2,7 @@
 #include <array>
 #include <cstring>
 
-#include "src/evidence/nvml_abi.hpp"
+#include "src/evidence/driver/nvml_abi.hpp"
 
 namespace {
 

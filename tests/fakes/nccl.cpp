@@ -8,7 +8,7 @@
 #include <map>
 #include <set>
 
-#include "src/cluster/nccl_abi.hpp"
+#include "src/nccl/nccl_abi.hpp"
 #include "tests/fakes/fake_fabric.hpp"
 #include "tests/fakes/shared_memory.hpp"
 

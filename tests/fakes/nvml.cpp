@@ -11,7 +11,7 @@
 #include <memory>
 #include <string_view>
 
-#include "src/evidence/nvml_abi.hpp"
+#include "src/evidence/driver/nvml_abi.hpp"
 #include "tests/fakes/fake_fabric.hpp"
 #include "tests/fakes/faults.hpp"
 

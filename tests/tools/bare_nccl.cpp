@@ -13,7 +13,7 @@
 #include "kernels/cuda/payload.hpp"
 #include "src/base/clock.hpp"
 #include "src/base/statistics.hpp"
-#include "src/cluster/nccl_abi.hpp"
+#include "src/nccl/nccl_abi.hpp"
 
 namespace gpumuster {
 namespace {

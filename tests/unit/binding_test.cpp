@@ -1,12 +1,12 @@
-#include "src/cluster/binding.hpp"
+#include "src/launch/binding.hpp"
 
 #include <algorithm>
 #include <fstream>
 #include <random>
 #include <set>
 
-#include "src/cluster/layout.hpp"
-#include "src/cluster/placement.hpp"
+#include "src/launch/layout.hpp"
+#include "src/launch/placement.hpp"
 #include "tests/unit/expect.hpp"
 
 namespace gpumuster {

@@ -1,8 +1,8 @@
 // Which nodes and GPUs a run answers for, and which of them it misses.
-#include "src/cluster/allocation.hpp"
-#include "src/cluster/binding.hpp"
-#include "src/cluster/host_list.hpp"
-#include "src/evidence/mig_slices.hpp"
+#include "src/evidence/driver/mig_slices.hpp"
+#include "src/launch/allocation.hpp"
+#include "src/launch/binding.hpp"
+#include "src/launch/host_list.hpp"
 #include "tests/unit/expect.hpp"
 
 namespace gpumuster {
@@ -18,8 +18,8 @@ Names described(const std::vector<NodeRow>& nodes) {
   return lines;
 }
 
-VisibleGpus sees(const Names& uuids, const Offer& offer) {
-  VisibleGpus visible{.node = "a", .near = std::vector<int>(uuids.size()), .offer = offer};
+VisibleGpus sees(const Names& uuids, const AssignedGpus& assigned) {
+  VisibleGpus visible{.node = "a", .near = std::vector<int>(uuids.size()), .assigned = assigned};
   for (const std::string& uuid : uuids) {
     visible.survey.gpus.push_back(
         {.ordinal = static_cast<int>(visible.survey.gpus.size()), .uuid = uuid});
@@ -30,7 +30,7 @@ VisibleGpus sees(const Names& uuids, const Offer& offer) {
 VisibleGpus fails_with(int cuda_error) {
   return {.node = "a",
           .survey = {.outcome = {Status::failed, "none", cuda_error}, .advice = "no GPU"},
-          .offer = {.granted = 3}};
+          .assigned = {.granted = 3}};
 }
 
 NodeRow node_given(int gpus, const std::vector<VisibleGpus>& ranks, int expect_gpus = 0) {

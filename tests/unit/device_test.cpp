@@ -1,7 +1,7 @@
 #include <fstream>
 
 #include "src/device/diagnosis.hpp"
-#include "src/device/turn.hpp"
+#include "src/device/node_lock.hpp"
 #include "src/device/visibility.hpp"
 #include "tests/unit/expect.hpp"
 
@@ -38,13 +38,13 @@ TEST(Visibility, FindsAProcessThatKeepsTheDriverAwake) {
   EXPECT_EQ(process_using_cuda(processes.path), "mpirun");
 }
 
-TEST(Turn, IsOnesAtATime) {
+TEST(NodeLock, IsOnesAtATime) {
   {
-    const Turn first(1);
+    const NodeLock first(1);
     EXPECT_TRUE(first.is_ours());
-    EXPECT_FALSE(Turn(0.02).is_ours());
+    EXPECT_FALSE(NodeLock(0.02).is_ours());
   }
-  EXPECT_TRUE(Turn(1).is_ours());
+  EXPECT_TRUE(NodeLock(1).is_ours());
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // Work between GPUs, apart from the GPUs: the choice of teams, the payloads and NCCL's log.
-#include "src/cluster/narrowing.hpp"
+#include "src/locate/narrowing.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -8,7 +8,7 @@
 #include <random>
 
 #include "kernels/payload.hpp"
-#include "src/cluster/nccl_log.hpp"
+#include "src/nccl/nccl_log.hpp"
 #include "tests/unit/expect.hpp"
 
 namespace gpumuster {

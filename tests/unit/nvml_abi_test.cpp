@@ -1,5 +1,5 @@
 // Holds every declaration of nvml_abi.hpp against NVIDIA's header.
-#include "src/evidence/nvml_abi.hpp"
+#include "src/evidence/driver/nvml_abi.hpp"
 
 #include <gtest/gtest.h>
 

@@ -4,10 +4,10 @@
 
 #include "src/base/fatal_error.hpp"
 #include "src/base/wire.hpp"
-#include "src/hdf5/boxes.hpp"
 #include "src/health/suspects.hpp"
 #include "src/job/collector.hpp"
 #include "src/output/terminal.hpp"
+#include "src/reduce/boxes.hpp"
 #include "tests/unit/expect.hpp"
 
 namespace gpumuster {

@@ -1,4 +1,4 @@
-#include "src/evidence/xid_log.hpp"
+#include "src/evidence/driver/xid_log.hpp"
 
 #include <fmt/core.h>
 

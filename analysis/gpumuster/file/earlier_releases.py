@@ -172,7 +172,7 @@ def _add_components(tables: Tables) -> None:
 
 
 def _observations(tables: Tables) -> Columns:
-    """As src/evidence/nvml.cpp makes them from the same readings."""
+    """As src/evidence/driver/nvml.cpp makes them from the same readings."""
     readings, ranks = tables["evidence"], tables["ranks"]
     rank, count = readings["rank"].astype(int), length_of(ranks)
     component = _numbers_in(tables["components"], _nodes_and_gpus(ranks)[1])

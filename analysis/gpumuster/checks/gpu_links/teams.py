@@ -1,4 +1,4 @@
-"""The teams that tried a case, and which of them are alike. src/cluster/narrowing.cpp chose them
+"""The teams that tried a case, and which of them are alike. src/locate/narrowing.cpp chose them
 by the same likeness."""
 
 from __future__ import annotations

@@ -28,7 +28,7 @@ class Allocation:
     restarts: int
     node_list: str
     nodes: list[Node]
-    # For the ranks, as "n[1-3]=4 n5=8". src/cluster/allocation.cpp reads it.
+    # For the ranks, as "n[1-3]=4 n5=8". src/launch/allocation.cpp reads it.
     text: str
     # What the job asked for; 0 where it did not say.
     tasks: int

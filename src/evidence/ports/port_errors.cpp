@@ -1,0 +1,113 @@
+// The growth of the network ports' error counters during the run.
+#include <array>
+
+#include "src/evidence/growth.hpp"
+#include "src/evidence/ports/ports.hpp"
+#include "src/evidence/source.hpp"
+#include "src/evidence/sysfs.hpp"
+
+namespace gpumuster {
+namespace {
+
+struct PortCounter {
+  const char* file;
+  const char* cause;
+  /// InfiniBand's counters stop at their top.
+  double top = missing;
+};
+
+constexpr std::array<PortCounter, 10> rdma_counters{
+    {{"counters/link_downed", "port-flapping", 0xff},
+     {"counters/symbol_error", "symbol-errors", 0xffff},
+     {"counters/excessive_buffer_overrun_errors", "link-integrity-errors", 0xf},
+     {"counters/local_link_integrity_errors", "link-integrity-errors", 0xf},
+     {"counters/link_error_recovery", "link-recoveries", 0xff},
+     {"counters/port_rcv_errors", "receive-errors", 0xffff},
+     {"counters/port_xmit_discards", "discarded-packets", 0xffff},
+     {"hw_counters/local_ack_timeout_err", "ack-timeouts"},
+     {"hw_counters/roce_slow_restart", "slow-restarts"},
+     {"hw_counters/rnr_nak_retry_err", "receiver-not-ready"}}};
+
+constexpr std::array<PortCounter, 2> interface_counters{
+    {{"carrier_down_count", "port-flapping"}, {"statistics/rx_crc_errors", "receive-errors"}}};
+
+class PortErrors final : public EvidenceSource {
+ public:
+  explicit PortErrors(const std::filesystem::path& root) {
+    for (const Port& port : read_ports(root, interface_addresses(), "")) {
+      // Reading an NVSwitch's management port floods the kernel's log.
+      if (!port.is_active || port.manages_nvswitches ||
+          (!port.is_rdma() && port.pci_path.empty())) {
+        continue;
+      }
+      if (port.is_rdma()) {
+        follow(port, port.folder, rdma_counters);
+      }
+      if (!port.interface.empty()) {
+        follow(port, root / "sys/class/net" / port.interface, interface_counters);
+      }
+    }
+  }
+
+  void describe(RankRow& rank) const override {
+    if (followed_.empty()) {
+      add_unread(rank.unread_of_node, "the ports' error counters");
+    } else if (has_full_counter_) {
+      add_unread(rank.unread_of_node,
+                 "port counters that have stopped at their top (perfquery -R clears them)");
+    }
+  }
+
+  void update(double time, bool is_thorough) override {
+    for (Followed& counter : followed_) {
+      if (is_thorough) {
+        counter.growth.update(number_in(counter.file), time);
+      }
+    }
+  }
+
+  [[nodiscard]] std::vector<Observation> observe(
+      const RankRow& rank, std::span<const EvidenceRow> /*readings*/) const override {
+    std::vector<Observation> seen;
+    for (const Followed& counter : followed_) {
+      if (counter.growth.has_grown()) {
+        seen.push_back(
+            {{.kind = ComponentKind::port, .name = counter.port, .node = rank.node},
+             counter.growth.in(
+                 {.cause = counter.cause, .source = "sysfs", .detail = counter.file.filename()})});
+      }
+    }
+    return seen;
+  }
+
+ private:
+  struct Followed {
+    std::string port;
+    std::filesystem::path file;
+    const char* cause;
+    Growth growth;
+  };
+
+  /// A counter that cannot be read is never asked again.
+  void follow(const Port& port, const std::filesystem::path& folder,
+              std::span<const PortCounter> counters) {
+    for (const PortCounter& counter : counters) {
+      if (const double count = number_in(folder / counter.file); count >= 0) {
+        has_full_counter_ = has_full_counter_ || count == counter.top;
+        followed_.push_back({port.name, folder / counter.file, counter.cause, Growth(count)});
+      }
+    }
+  }
+
+  std::vector<Followed> followed_;
+  bool has_full_counter_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<EvidenceSource> port_errors_source(const EvidencePaths& paths,
+                                                   const std::string& /*gpu_uuid*/) {
+  return std::make_unique<PortErrors>(paths.root);
+}
+
+}  // namespace gpumuster

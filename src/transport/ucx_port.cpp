@@ -1,0 +1,326 @@
+#include "src/transport/ucx_port.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <deque>
+#include <map>
+#include <thread>
+
+#include "src/base/clock.hpp"
+#include "src/base/text.hpp"
+#include "src/device/diagnosis.hpp"
+#include "src/transport/message_slots.hpp"
+#include "src/transport/ucx_library.hpp"
+
+namespace gpumuster::network {
+namespace {
+
+using namespace std::chrono_literals;
+
+template <class Handle>
+using Owner = std::unique_ptr<std::remove_pointer_t<Handle>, std::function<void(Handle)>>;
+
+Owner<ucp_context_h> open_context(const std::string& device, const PortPath& path) {
+  ucp_config_t* read = nullptr;
+  check_ucx(UCX(ucp_config_read)(nullptr, nullptr, &read), "ucp_config_read");
+  const Owner<ucp_config_t*> config(read, UCX(ucp_config_release));
+  const auto set = [&](const char* name, const char* value) {
+    check_ucx(UCX(ucp_config_modify)(read, name, value), name);
+  };
+  // Whatever the job's UCX variables say: no other port, and no shared memory.
+  set("NET_DEVICES", device.c_str());
+  set("TLS", !path.by_rdma ? "tcp" : (path.from_gpu ? "rc,cuda_copy" : "rc"));
+  // Over TCP, a rendezvous waits behind the data of earlier messages, and leaves gaps.
+  set("RNDV_THRESH", path.by_rdma ? "16k" : "inf");
+  const ucp_params_t wanted{.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG};
+  ucp_context_h context = nullptr;
+  // The oldest that will do, and not the headers' own, of which an older library would warn.
+  check_ucx(UCX(ucp_init_version)(1, 10, &wanted, read, &context), "ucp_init");
+  return {context, UCX(ucp_cleanup)};
+}
+
+PortPath choose_path(const Port& port, bool by_rdma, bool has_gpu) {
+  PortPath path{.by_rdma = by_rdma};
+  if (!by_rdma) {
+    path.why_host = has_gpu ? "TCP cannot send from GPU memory" : "";
+    return path;
+  }
+  const std::string device = port.rdma_device.substr(0, port.rdma_device.rfind(':'));
+  const bool has_cuda = has_gpu && ucx_load_cuda();
+  const UcxAdapter adapter = ucx_adapter(device);
+  if (!adapter.is_found) {
+    throw Unsupported(fmt::format("{} {}", cannot_open_adapter, device));
+  }
+  path.from_gpu = has_cuda && adapter.reaches_gpus;
+  path.lacks_gpudirect = has_cuda && !adapter.reaches_gpus;
+  if (has_gpu && !path.from_gpu) {
+    path.why_host = has_cuda ? "GPUDirect RDMA is off" : "this UCX was built without CUDA";
+  }
+  return path;
+}
+
+class UcxPort final : public DrivenPort {
+ public:
+  UcxPort(Port port, bool by_rdma, Device* gpu, std::filesystem::path root)
+      : port_(std::move(port)),
+        root_(std::move(root)),
+        path_(choose_path(port_, by_rdma, gpu != nullptr)),
+        slots_(ucx_message_bytes, by_rdma ? 16 : 8, path_.from_gpu ? gpu : nullptr),
+        context_(open_context(by_rdma ? port_.rdma_device : port_.interface, path_)) {
+    // Registered once, so that no message pays for it.
+    const ucp_mem_map_params_t memory{.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
+                                                    UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                                                    UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE,
+                                      .address = slots_.all().data(),
+                                      .length = slots_.all().size(),
+                                      .memory_type = memory_type()};
+    ucp_mem_h mapping = nullptr;
+    check_ucx(UCX(ucp_mem_map)(context_.get(), &memory, &mapping), "ucp_mem_map");
+    mapping_ = {mapping, [this](ucp_mem_h own) {
+                  static_cast<void>(UCX(ucp_mem_unmap)(context_.get(), own));
+                }};
+
+    const ucp_worker_params_t defaults{};
+    ucp_worker_h worker = nullptr;
+    check_ucx(UCX(ucp_worker_create)(context_.get(), &defaults, &worker), "ucp_worker_create");
+    worker_ = {worker, UCX(ucp_worker_destroy)};
+  }
+
+  [[nodiscard]] PortPath path() const override { return path_; }
+
+  [[nodiscard]] Bytes address() const override {
+    ucp_address_t* address = nullptr;
+    std::size_t size = 0;
+    check_ucx(UCX(ucp_worker_get_address)(worker_.get(), &address, &size),
+              "ucp_worker_get_address");
+    const Owner<ucp_address_t*> owner(address, [this](ucp_address_t* own) {
+      UCX(ucp_worker_release_address)(worker_.get(), own);
+    });
+    const char* first = reinterpret_cast<const char*>(address);
+    return {first, first + size};
+  }
+
+  std::unique_ptr<Flow> flow_to(const Bytes& address, int round) override;
+
+ private:
+  friend class UcxFlow;
+
+  [[nodiscard]] ucs_memory_type_t memory_type() const {
+    return path_.from_gpu ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST;
+  }
+
+  /// Endpoints last as long as the worker, so that no end sees the other close.
+  ucp_ep_h endpoint_to(const Bytes& address) {
+    ucp_ep_h& endpoint = endpoints_[address];
+    if (endpoint == nullptr) {
+      // A broken path then fails its requests, and not the process.
+      const ucp_ep_params_t peer{.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
+                                               UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
+                                               UCP_EP_PARAM_FIELD_ERR_HANDLER,
+                                 .address = reinterpret_cast<const ucp_address_t*>(address.data()),
+                                 .err_mode = UCP_ERR_HANDLING_MODE_PEER,
+                                 .err_handler = {[](void*, ucp_ep_h, ucs_status_t) {}, nullptr}};
+      if (const ucs_status_t status = UCX(ucp_ep_create)(worker_.get(), &peer, &endpoint);
+          status != UCS_OK) {
+        endpoint = nullptr;
+        throw NothingArrived(fmt::format("ucp_ep_create: {}", UCX(ucs_status_string)(status)));
+      }
+    }
+    return endpoint;
+  }
+
+  /// Fails what is still on its way there.
+  void drop_endpoint(const Bytes& address) {
+    if (ucp_ep_h endpoint = std::exchange(endpoints_[address], nullptr)) {
+      const ucp_request_param_t at_once{.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                        .flags = UCP_EP_CLOSE_FLAG_FORCE};
+      if (void* request = UCX(ucp_ep_close_nbx)(endpoint, &at_once); UCS_PTR_IS_PTR(request)) {
+        UCX(ucp_request_free)(request);
+      }
+    }
+  }
+
+  Port port_;
+  std::filesystem::path root_;
+  PortPath path_;
+  MessageSlots slots_;
+  Owner<ucp_context_h> context_;
+  Owner<ucp_mem_h> mapping_;
+  Owner<ucp_worker_h> worker_;
+  std::map<Bytes, ucp_ep_h> endpoints_;
+};
+
+/// Keeps a message on its way for each slot. A send ends only once the other end has taken it,
+/// so no buffer between them lets the sender run ahead. An empty message ends the stream.
+class UcxFlow final : public Flow {
+ public:
+  UcxFlow(UcxPort& port, Bytes address, int round)
+      : port_(port),
+        address_(std::move(address)),
+        tag_(static_cast<ucp_tag_t>(round) << 8U),
+        before_(counters()) {
+    port_.slots_.clear_incoming();
+  }
+
+  ~UcxFlow() override {
+    static_cast<void>(attempt([&] {
+      if (!has_ended_) {
+        port_.drop_endpoint(address_);
+      }
+      drop_requests();
+    }));
+  }
+
+  void begin(bool sends) override {
+    ++tag_;
+    sends_ = sends;
+    has_ended_ = is_ending_ = false;
+    posted_ = messages_ = 0;
+    endpoint_ = port_.endpoint_to(address_);
+  }
+
+  void advance(bool enough) override {
+    // Until all that has arrived is counted, so that the count fits the time.
+    for (int pass = 0; pass < 4 * port_.slots_.count(); ++pass) {
+      while (!has_ended_ && !is_ending_ && std::ssize(requests_) < port_.slots_.count()) {
+        is_ending_ = sends_ && enough;
+        post();
+      }
+      const std::size_t waiting = requests_.size();
+      bool has_moved = false;
+      while (!take_oldest() && UCX(ucp_worker_progress)(port_.worker_.get()) != 0) {
+        has_moved = true;
+      }
+      if (!has_moved && requests_.size() == waiting) {
+        break;
+      }
+    }
+  }
+
+  [[nodiscard]] std::int64_t messages() const override { return messages_; }
+  [[nodiscard]] bool has_ended() const override { return has_ended_; }
+
+  void rest() override {
+    if (port_.path_.by_rdma) {
+      std::this_thread::yield();
+    } else {
+      // The kernel does TCP's work, and needs the core.
+      std::this_thread::sleep_for(200us);
+    }
+  }
+
+  std::string check() override {
+    port_.slots_.check_incoming(received_);
+    const PortPath& path = port_.path_;
+    const std::string how =
+        path.text() + (path.why_host.empty() ? "" : fmt::format(" ({})", path.why_host));
+    // Some drivers bring their counters up to date only every second or two.
+    for (const double start = now();; std::this_thread::sleep_for(20ms)) {
+      const PortCounters after = counters();
+      const double sent = after.sent - before_.sent;
+      const double received = after.received - before_.received;
+      if (std::isnan(sent + received)) {
+        return how + "; the port has no counter to prove that it carried them";
+      }
+      if (sent >= bytes_of(sent_) && received >= bytes_of(received_)) {
+        return fmt::format("{}; the port counted {} in and {} out", how, bytes_text(received),
+                           bytes_text(sent));
+      }
+      if (now() - start > 2.5) {
+        throw Unsupported(fmt::format(
+            "the traffic took another port: this one counted {} of {} in, and {} of {} out; give "
+            "each rail a subnet of its own",
+            bytes_text(received), bytes_text(bytes_of(received_)), bytes_text(sent),
+            bytes_text(bytes_of(sent_))));
+      }
+    }
+  }
+
+ private:
+  static double bytes_of(std::int64_t messages) {
+    return static_cast<double>(messages * ucx_message_bytes);
+  }
+
+  [[nodiscard]] PortCounters counters() const {
+    return read_counters(port_.root_, port_.port_, port_.path_.by_rdma);
+  }
+
+  static void check_path(ucs_status_t status) {
+    if (status != UCS_OK) {
+      throw NothingArrived(fmt::format("the path broke: {}", UCX(ucs_status_string)(status)));
+    }
+  }
+
+  void post() {
+    const ucp_request_param_t how{
+        .op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE | UCP_OP_ATTR_FLAG_NO_IMM_CMPL,
+        .memory_type = port_.memory_type()};
+    const std::span<char> slot = port_.slots_.slot(sends_, posted_++);
+    void* request = sends_ ? UCX(ucp_tag_send_sync_nbx)(endpoint_, slot.data(),
+                                                        is_ending_ ? 0 : slot.size(), tag_, &how)
+                           : UCX(ucp_tag_recv_nbx)(port_.worker_.get(), slot.data(), slot.size(),
+                                                   tag_, ~ucp_tag_t{0}, &how);
+    check_path(UCS_PTR_IS_ERR(request) ? UCS_PTR_STATUS(request) : UCS_OK);
+    requests_.emplace_back(request, UCX(ucp_request_free));
+  }
+
+  /// False if it is still on its way.
+  bool take_oldest() {
+    if (requests_.empty()) {
+      return false;
+    }
+    ucp_tag_recv_info_t arrived{};
+    void* oldest = requests_.front().get();
+    const ucs_status_t status = sends_ ? UCX(ucp_request_check_status)(oldest)
+                                       : UCX(ucp_tag_recv_request_test)(oldest, &arrived);
+    if (status == UCS_INPROGRESS) {
+      return false;
+    }
+    requests_.pop_front();
+    check_path(status);
+    has_ended_ = sends_ ? is_ending_ && requests_.empty() : arrived.length == 0;
+    if (has_ended_) {
+      drop_requests();
+    } else {
+      (sends_ ? sent_ : received_) = ++messages_;
+    }
+    return true;
+  }
+
+  void drop_requests() {
+    for (; !requests_.empty(); requests_.pop_front()) {
+      if (!sends_) {
+        UCX(ucp_request_cancel)(port_.worker_.get(), requests_.front().get());
+      }
+    }
+  }
+
+  UcxPort& port_;
+  Bytes address_;
+  /// Each stream has its own, so that one that was given up cannot spill into the next.
+  ucp_tag_t tag_;
+  PortCounters before_;
+  ucp_ep_h endpoint_ = nullptr;
+  std::deque<Owner<void*>> requests_;
+  bool sends_ = false;
+  bool is_ending_ = false;
+  bool has_ended_ = true;
+  std::int64_t posted_ = 0;
+  std::int64_t messages_ = 0;
+  std::int64_t sent_ = 0;
+  std::int64_t received_ = 0;
+};
+
+std::unique_ptr<Flow> UcxPort::flow_to(const Bytes& address, int round) {
+  return std::make_unique<UcxFlow>(*this, address, round);
+}
+
+}  // namespace
+
+std::unique_ptr<DrivenPort> open_with_ucx(const Port& port, bool by_rdma, Device* gpu,
+                                          const std::filesystem::path& root) {
+  return std::make_unique<UcxPort>(port, by_rdma, gpu, root);
+}
+
+}  // namespace gpumuster::network
