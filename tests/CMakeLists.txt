@@ -15,6 +15,7 @@ set_target_properties(fake-old-driver fake-mig-nvml PROPERTIES LIBRARY_OUTPUT_DI
 add_library(fake-mishaps MODULE fakes/mishaps.cpp)
 target_link_libraries(fake-mishaps PRIVATE MPI::MPI_CXX ${CMAKE_DL_LIBS})
 set_target_properties(fake-mishaps PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/fake-kernel.log CONTENT "6,1,0,-;Linux version 6.8.0\n")
 add_executable(fake-probe fakes/probe.cpp)
 target_link_libraries(fake-probe PRIVATE child_process)
 add_library(faulty OBJECT fakes/fake_benchmarks.cpp fakes/fake_links.cpp fakes/fake_stress.cpp fakes/faulty_main.cpp)

@@ -31,6 +31,8 @@ ENVIRONMENT = {
     "OMPI_MCA_btl": "self,vader",
     # So does looking at this machine's devices, in every rank.
     "HWLOC_COMPONENTS": "-opencl,-cuda,-nvml,-gl,-pci,-linuxio,-x86",
+    # Most tests ask for the verdict themselves.
+    "GPUMUSTER_ANALYZE": "",
     "OMP_NUM_THREADS": "2",
     # Its idle threads spin while numpy is imported.
     "OPENBLAS_NUM_THREADS": "1",

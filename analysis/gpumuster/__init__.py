@@ -11,7 +11,8 @@ try:
     from gpumuster.checks.plain_table import judge
     from gpumuster.file.results import InputError, Run, load
     from gpumuster.verdict.findings import Finding
-    from gpumuster.verdict.result import Verdict, verdict
+    from gpumuster.verdict.present import verdict
+    from gpumuster.verdict.result import Verdict
 except (ImportError, MemoryError) as error:
     # As the command, a broken installation must not exit with 1, which means a finding.
     if not process.is_command():

@@ -13,8 +13,9 @@ import click
 
 from gpumuster import __version__
 from gpumuster.commands import judging, over_time, tables
-from gpumuster.commands.common import CUT_SHORT, USAGE, complain, examples
+from gpumuster.commands.common import complain, examples
 from gpumuster.file.results import OUT_OF_MEMORY, InputError
+from gpumuster.verdict.result import CUT_SHORT, USAGE
 
 
 @click.group(
@@ -39,8 +40,8 @@ def analyze() -> None:
     """Reads the results of `gpumuster run`. Several FILES count as one run, except for compare,
     history and ticket.
 
-    Exit status: 0 all well, 1 a finding, 2 wrong usage or input, 3 the run was cut short, with no
-    finding. Only verdict, compare and history give 1 or 3.
+    Exit status: 0 all well, 1 a finding, 2 wrong usage or input, 3 no finding, but the run was cut
+    short or left something untested. Only verdict, compare and history give 1 or 3.
     """
 
 

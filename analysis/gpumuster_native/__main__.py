@@ -12,6 +12,9 @@ def main() -> None:
     arguments = [str(program), *sys.argv[1:]]
     # The HDF5 inside would load filters from the folder where the wheel was built.
     os.environ.setdefault("HDF5_PLUGIN_PATH", "/usr/local/hdf5/lib/plugin")
+    os.environ.setdefault(
+        "GPUMUSTER_ANALYZE", str(Path(sys.argv[0]).with_name("gpumuster-analyze"))
+    )
     try:
         os.execve(program, arguments, with_libraries_for(program, os.environ))
     except OSError as error:

@@ -151,9 +151,11 @@ void add_ucx_cases(const Request& request, int rounds, std::vector<Case>& cases)
     const network::Step& step = steps[number];
     const auto choose = [=](const Record& record) {
       const network::FlowRates flows = flow_rates_in(record, *fabric);
-      // Once each adapter has been tried in vain, MPI takes over.
-      return pack(number < fabric->turns() || has_carried(flows) ? step.round(flows)
-                                                                 : network::Round());
+      // Once each adapter has been tried in vain, MPI takes over. Ports that could be opened get
+      // two more partners first, since one dead port may have been in every pair so far.
+      return pack(number < fabric->turns() + (flows.empty() ? 0 : 2) || has_carried(flows)
+                      ? step.round(flows)
+                      : network::Round());
     };
     const auto open = [=, is_last = number + 1 == std::ssize(steps)](
                           const Bytes& choice, const Communicator& world, Device* gpu,
@@ -172,6 +174,7 @@ void add_ucx_cases(const Request& request, int rounds, std::vector<Case>& cases)
     };
     Case& added = cases.emplace_back(link_case("ucx", step.name, network::ucx_message_bytes, true));
     added.streams = {choose, open, step.is_retest ? 2 : 1};
+    added.row.loads_uplinks = step.loads_uplinks ? 1 : 0;
     added.stopping = {
         .most = 5, .seconds = request.by_suite(0.3, 0.5, 1.5), .warm_up_seconds = 0.1};
   }
@@ -194,14 +197,18 @@ std::optional<Flows> mpi_flows(const Fabric& nodes, const network::Round& round,
   return flows;
 }
 
-/// Unless they were asked for by name, they run only where UCX has carried nothing.
+/// Unless they were asked for by name, they run only where UCX has carried nothing, or only TCP
+/// on a network that has a faster way.
 void add_mpi_cases(const Request& request, int rounds, std::vector<Case>& cases) {
   const std::shared_ptr<const Fabric> ports = request.fabric;
   const auto nodes = std::make_shared<const Fabric>(ports->of_whole_nodes());
-  const bool is_named = request.wants_impl("mpi", false);
+  const bool is_always_needed = request.wants_impl("mpi", false) ||
+                                std::ranges::any_of(ports->ends, [](const network::End& end) {
+                                  return end.port.is_slingshot;
+                                });
   for (const network::Step& step : schedule_for(*nodes, rounds, request.suite != Suite::quick)) {
     const auto choose = [=](const Record& record) {
-      const bool is_needed = is_named || !has_carried(flow_rates_in(record, *ports));
+      const bool is_needed = is_always_needed || !has_carried(flow_rates_in(record, *ports));
       return pack(is_needed ? step.round(flow_rates_in(record, *nodes)) : network::Round());
     };
     const auto open = [=](const Bytes& choice, const Communicator& world, auto&&...) {
@@ -209,6 +216,7 @@ void add_mpi_cases(const Request& request, int rounds, std::vector<Case>& cases)
     };
     Case& added = cases.emplace_back(link_case("mpi", step.name, mpi_message_bytes, true));
     added.streams = {choose, open, step.is_retest ? 2 : 1};
+    added.row.loads_uplinks = step.loads_uplinks ? 1 : 0;
     added.stopping = {.most = 5, .seconds = request.by_suite(0.05, 0.2, 0.5)};
   }
 }

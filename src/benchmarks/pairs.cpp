@@ -167,7 +167,8 @@ std::vector<Round> pair_rounds(const Request& request, const Maker& make) {
     }
   }
   const auto count = static_cast<int>(neighbours.size());
-  std::vector<Round> rounds(2 * rounds_among(std::ranges::max(layout.ranks_on)));
+  const int most = std::ranges::max(layout.ranks_on);
+  std::vector<Round> rounds(2 * rounds_among(most));
   for (int number = 0; number < 2 * rounds_among(count); ++number) {
     const int other = partner_in_round(layout.local_rank[request.rank], count, number / 2);
     if (other >= 0) {
@@ -179,10 +180,17 @@ std::vector<Round> pair_rounds(const Request& request, const Maker& make) {
                               return make(tools, sends ? Part::sends : Part::receives);
                             },
                         .partner = partner,
-                        .has_row = sends};
+                        .has_row = sends,
+                        .own_step = std::min(layout.local_rank[request.rank], other)};
     }
   }
-  return rounds;
+  std::vector<Round> steps;
+  for (Round& round : rounds) {
+    for (; round.step < most - 1; ++round.step) {
+      steps.push_back(round);
+    }
+  }
+  return steps;
 }
 
 std::vector<Case> pairs_cases(const Request& request) {
@@ -227,6 +235,9 @@ std::vector<Case> pairs_cases(const Request& request) {
       };
     }
     cases.push_back(exchange_case("nccl", "by NCCL", scope::pair, words, {.rounds = rounds}));
+  }
+  for (Case& each : cases) {
+    each.row.revision = each.row.scope == scope::pair ? 2 : 1;
   }
   return cases;
 }

@@ -130,7 +130,12 @@ std::vector<Case> make_plan(const std::vector<Benchmark>& benchmarks, const Requ
       continue;
     }
     for (Case& planned : benchmark.cases(request)) {
-      planned.row.benchmark = benchmark.name;
+      CaseRow& row = planned.row;
+      row.benchmark = benchmark.name;
+      if (row.rate_name.empty()) {
+        row.rate_name = std::string(name_of(row.resource)) +
+                        (row.resource == Resource::compute ? " " + row.dtype : "");
+      }
       if (request.wants_impl(planned.row.impl) &&
           (planned.row.dtype.empty() || request.wants_dtype(planned.row.dtype))) {
         plan.push_back(std::move(planned));

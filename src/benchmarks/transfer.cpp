@@ -132,7 +132,8 @@ Case transfer_case(const Request& request, Route route, bool pinned, bool togeth
               .bytes = route.up == route.down ? 2 * bytes : bytes,
               .resource = on_device ? Resource::memory : Resource::host_link,
               // Both ways at once, the host's memory sets the rate more than the link does.
-              .rated = route.up != route.down ? 1 : 0},
+              .rated = route.up != route.down ? 1 : 0,
+              .rate_name = on_device ? "" : std::string("copy ") + route.name},
       .metrics = {metric},
       .make =
           [=](Device& device) { return std::make_unique<Transfer>(device, route, pinned, length); },

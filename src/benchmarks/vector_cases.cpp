@@ -38,15 +38,15 @@ std::vector<VectorShape> vector_shapes(const Request& request, const std::vector
   std::vector<VectorShape> shapes;
   for (const bool is_double : {false, true}) {
     for (const Impl impl : impls) {
+      // In a job for GPUs, a Kokkos for the CPU only shows that its kernels work.
+      const bool is_aside = where_it_runs(impl) != request.device;
+      const bool is_usual = request.suite != Suite::quick && !is_aside;
       if (!can_run(impl, request) ||
-          !request.wants_impl(name_of(impl),
-                              request.suite != Suite::quick || impl == native_impl(request))) {
+          !request.wants_impl(name_of(impl), is_usual || impl == native_impl(request))) {
         continue;
       }
       VectorShape shape{.impl = impl, .is_double = is_double};
       const auto bytes_each = static_cast<double>(arrays * shape.element_bytes());
-      // In a job for GPUs, a Kokkos for the CPU only shows that its kernels work.
-      const bool is_aside = where_it_runs(impl) != request.device;
       for (const Index length :
            request.lengths(is_aside ? std::vector{Index{1} << 18} : suite_lengths(request.suite),
                            where_it_runs(impl), bytes_each)) {

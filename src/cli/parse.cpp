@@ -95,7 +95,7 @@ void add_kernel_log(CLI::App& command, std::optional<std::filesystem::path>& fil
   command
       .add_option_function<std::string>(
           "--kernel-log", [&](const std::string& path) { file = path; },
-          "read Xids from this copy of the kernel's log (default: /dev/kmsg)")
+          "read this copy of the kernel's log, with %n for the node's name (default: /dev/kmsg)")
       ->type_name("FILE");
 }
 
@@ -241,7 +241,8 @@ Command parse_command(std::vector<std::string> arguments) {
       "Examples:\n"
       "  srun --mpi=pmix gpumuster run -o fleet.h5; gpumuster-analyze verdict fleet.h5\n"
       "  gpumuster check --expect-gpus 8\n\n"
-      "Exit status: 0 all well, 1 a finding, 2 wrong usage, launch or input, 3 cut short.\n");
+      "Exit status: 0 all well, 1 a finding, 2 wrong usage, launch or input, 3 cut short "
+      "or\nsomething left untested.\n");
 
   Command chosen;
   RunOptions run;

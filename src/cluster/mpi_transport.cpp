@@ -37,6 +37,8 @@ std::vector<std::string> components_in_use(const std::string& framework,
 void keep_mpi_off_gpus() {
   if (!variable("UCX_MODULES")) {
     check_errno(setenv("UCX_MODULES", "^cuda", 0), "setenv");
+    // Some releases take it for a setting that they do not know.
+    check_errno(setenv("UCX_WARN_UNUSED_ENV_VARS", "n", 0), "setenv");
     // A UCX that is linked in, as by Open MPI 5, has read the environment before main().
     if (const auto set = reinterpret_cast<std::int8_t (*)(const char*, const char*)>(
             dlsym(RTLD_DEFAULT, "ucs_global_opts_set_value"))) {

@@ -10,6 +10,7 @@
 #include "src/device/visibility.hpp"
 #include "src/job/examine.hpp"
 #include "src/job/provenance.hpp"
+#include "src/job/rank_setup.hpp"
 #include "src/launch/assigned_gpus.hpp"
 #include "src/output/check_metrics.hpp"
 #include "src/output/check_output.hpp"
@@ -52,21 +53,33 @@ std::vector<Examination> examine_all(const std::vector<Gpu>& gpus, double second
   return examined;
 }
 
-/// Refuses where all that failed is the fault of the build or the set-up, which must cost no node.
-void check_set_up(const NodeHealth& health) {
+/// Null unless all that failed is the fault of the build or the set-up, which must cost no node.
+const Finding* set_up_fault_among(const NodeHealth& health) {
   const bool others_start =
       std::ranges::any_of(health.gpus, [](const GpuHealth& gpu) { return !gpu.rates.empty(); });
   const auto is_of_set_up = [&](const Finding& finding) {
-    return finding.set_up == SetUpFault::always ||
-           (finding.set_up == SetUpFault::unless_others_start && !others_start);
+    return blames_set_up(finding.set_up, others_start);
   };
   const auto first = std::ranges::find_if(health.findings, is_of_set_up);
   if (first != health.findings.end() &&
       std::ranges::all_of(health.findings, [&](const Finding& finding) {
         return finding.verdict != Verdict::fail || is_of_set_up(finding);
       })) {
-    refuse("{}. No hardware is blamed", first->message);
+    return &*first;
   }
+  return nullptr;
+}
+
+Exit exit_status_of(const Record& record, const NodeHealth& health) {
+  if (health.verdict == Verdict::fail) {
+    return Exit::finding;
+  }
+  const auto is_undecided = [](const GpuHealth& gpu) {
+    return gpu.ruling.verdict == Verdict::skipped || gpu.ruling.verdict == Verdict::inconclusive;
+  };
+  return std::ranges::any_of(health.gpus, is_undecided) || record.leaves_something_untested()
+             ? Exit::cut_short
+             : Exit::ok;
 }
 
 std::string answer_in(CheckFormat format, const Record& record, const NodeHealth& health) {
@@ -99,11 +112,10 @@ Exit execute(const CheckOptions& options, const Invocation& invocation) {
     results_file.emplace(*options.save, true).check_usable();
   }
   const Provenance provenance = results_file ? provenance_of(invocation.arguments) : Provenance{};
-  NodeExamination host(environment.evidence);
+  const std::string name = node_names({Host::own()}).front();
+  NodeExamination host(environment.evidence_on(name));
   const Prober prober(environment.probe, is_fixed ? options.deadline : seconds_to_survey);
-  const AssignedGpus assigned = AssignedGpus::own();
-  const Survey survey =
-      assigned.lists_slices() ? prober.survey_slices(assigned.listed) : prober.survey();
+  const Survey survey = survey_of(AssignedGpus::own(), prober);
   if (survey.finds_nothing() && options.expect_gpus == 0) {
     refuse("no GPU found: {}. If this node should have some, say how many with --expect-gpus",
            survey.advice);
@@ -114,7 +126,7 @@ Exit execute(const CheckOptions& options, const Invocation& invocation) {
       survey.gpus, is_fixed ? options.deadline - surveying : seconds_for_a_step + 2 * surveying,
       !is_fixed);
 
-  NodeRow node{.node = node_names({Host::own()}).front(),
+  NodeRow node{.node = name,
                .gpus_seen = static_cast<int>(gpus.size()),
                .gpus_expected = options.expect_gpus};
   enter_outcome(survey.outcome, node);
@@ -125,16 +137,21 @@ Exit execute(const CheckOptions& options, const Invocation& invocation) {
   Record record = record_of(node, gpus);
   host.finish(std::max(static_cast<int>(gpus.size()), options.expect_gpus), record);
   const NodeHealth health = judge_node(record);
-  check_set_up(health);
   const std::string answer = answer_in(options.format, record, health);
-  const Exit status = health.verdict == Verdict::fail ? Exit::finding : Exit::ok;
-  fmt::print("{}", file ? check_lines(record, health) : answer);
+  const Finding* const set_up_fault = set_up_fault_among(health);
+  const Exit status = set_up_fault != nullptr ? Exit::usage : exit_status_of(record, health);
+  if (set_up_fault != nullptr) {
+    complain(set_up_fault->message + ". No hardware is blamed");
+  } else {
+    fmt::print("{}", file ? check_lines(record, health) : answer);
+  }
   try {
-    if (file) {
+    if (file && set_up_fault == nullptr) {
       file->save_text(answer);
     }
     if (results_file) {
       record.provenance = provenance;
+      enter_libraries(library_versions(), record.cases);
       record.complete = true;
       results_file->save(record);
     }

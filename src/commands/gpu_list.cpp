@@ -12,8 +12,7 @@ namespace {
 std::vector<std::string> gpus_to_test(const BindOptions& options, const Environment& environment) {
   const Prober prober = prober_for(options, environment);
   const AssignedGpus assigned = AssignedGpus::own();
-  const Survey survey =
-      assigned.lists_slices() ? prober.survey_slices(assigned.listed) : prober.survey();
+  const Survey survey = survey_of(assigned, prober);
   if (survey.finds_nothing() && options.rules.expect_gpus == 0) {
     refuse_without_gpus(survey);
   }
@@ -22,7 +21,7 @@ std::vector<std::string> gpus_to_test(const BindOptions& options, const Environm
   }
   std::vector<std::string> uuids;
   for (const Gpu& gpu : survey.gpus) {
-    if (assigned.listed.empty() && gpu.uuid.starts_with("MIG-")) {
+    if (assigned.listed.empty() && is_mig_slice(gpu.uuid)) {
       if (auto all = slices_beside(gpu.uuid, environment.evidence.nvml_library); !all.empty()) {
         return all;
       }

@@ -4,6 +4,7 @@
 
 #include "build.hpp"
 #include "src/base/streams.hpp"
+#include "src/base/variables.hpp"
 #include "src/benchmarks/plan.hpp"
 #include "src/cluster/agreement.hpp"
 #include "src/cluster/mpi_session.hpp"
@@ -32,6 +33,14 @@ void check_options(const RunOptions& options, const Environment& environment) {
     refuse(
         "--expect-gpus and --gpu-aware-mpi are for --device gpu; leave them out with --device cpu");
   }
+  // Slurm states it from 23.02 on.
+  if (const double end = std::strtod(variable("SLURM_JOB_END_TIME").value_or("").c_str(), nullptr),
+      left = end - static_cast<double>(std::time(nullptr));
+      left > 0 && options.selection.soak_seconds > left) {
+    refuse(
+        "--soak {:g} would outlast this job, which has {:.0f} s left; give Slurm a longer --time",
+        options.selection.soak_seconds, left);
+  }
   check_selection(environment.benchmarks, options.selection);
   if (options.selection.gpu_aware_mpi && !mpi_takes_gpu_pointers()) {
     refuse(
@@ -48,6 +57,7 @@ void enter_transport(Job& job, const RankSetup& setup, const Environment& enviro
     if (setup.layout.nodes() > 1 && transport.has_only_tcp_between_nodes()) {
       if (const std::string adapter = active_rdma_adapter(environment.evidence.pci_devices);
           !adapter.empty()) {
+        record.provenance.emplace_back("mpi_bypasses", adapter);
         text += fmt::format(", a fall-back to TCP beside {}", adapter);
         if (setup.row.rank == 0) {
           print_to_stderr(fmt::format(
@@ -148,7 +158,10 @@ Exit execute(const RunOptions& options, const Invocation& invocation, const Comm
       print_to_stderr(fmt::format("note: {}\n", note));
     }
   }
-  job.edit([&](Record& record) { record.provenance = provenance_of(invocation.arguments); });
+  job.edit([&](Record& record) {
+    record.provenance = provenance_of(invocation.arguments);
+    record.tests_gpus = options.bind.device == Where::gpu;
+  });
   job.claim_output(options.output);
 
   RankSetup setup = set_up_rank(job, options.bind, environment);
@@ -162,7 +175,10 @@ Exit execute(const RunOptions& options, const Invocation& invocation, const Comm
     first_rows.push_back(static_cast<int>(rows.size()));
     std::ranges::copy(planned.rows(), std::back_inserter(rows));
   }
-  job.edit([&](Record& record) { record.cases = rows; });
+  job.edit([&](Record& record) {
+    record.cases = rows;
+    enter_libraries(record.provenance, record.cases);
+  });
   job.save();
 
   CaseRunner runner(job, setup, environment, options.selection.suite, options.bind.deadline);
@@ -190,7 +206,7 @@ Exit execute(const RunOptions& options, const Invocation& invocation, const Comm
     exchanges.close();
   }
   runner.close_gpu();
-  return job.conclude();
+  return job.judge(job.conclude());
 }
 
 }  // namespace gpumuster

@@ -7,9 +7,11 @@ set(sources
   driver/brake_time
   host/pcie_path
   driver/pcie_replays
+  driver/c2c_errors
   driver/nvlinks
   driver/xid_events
   host/kernel_log:node
+  host/pci_bus:node
   ports/port_errors:node
   ports/gpudirect:node
   host/memory_sizes:node)
@@ -33,7 +35,9 @@ gpumuster_folder(
   SOURCES evidence.cpp
           driver/gpu_route.cpp
           driver/mig_slices.cpp
+          host/log_text.cpp
           monitor.cpp
+          ports/adapter_log.cpp
           driver/nvml_library.cpp
           ports/ports.cpp
           sysfs.cpp

@@ -1,13 +1,14 @@
 #include "src/evidence/evidence.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "src/evidence/monitor.hpp"
 
 namespace gpumuster {
 
 Evidence::Evidence(const EvidencePaths& paths, const std::string& gpu_uuid, bool with_node)
-    : sources_(open_sources(EvidenceOf::gpu, paths, gpu_uuid)) {
+    : sources_(open_sources(EvidenceOf::gpu, paths, gpu_uuid)), gpu_sources_(sources_.size()) {
   if (with_node) {
     std::ranges::move(open_sources(EvidenceOf::node, paths, ""), std::back_inserter(sources_));
   }
@@ -53,6 +54,8 @@ void Evidence::update(double time, bool is_last) {
   const bool is_thorough =
       is_last || time >= last_thorough_update_ + seconds_between_thorough_updates;
   last_thorough_update_ = is_thorough ? time : last_thorough_update_;
+  has_new_states_ = is_thorough || std::isnan(last_update_);
+  last_update_ = time;
   for (const auto& source : sources_) {
     source->update(time, is_thorough);
   }
@@ -66,6 +69,14 @@ void Evidence::report(const RankRow& rank, std::size_t first, Measured& into) co
   }
   for (const auto& source : sources_) {
     std::ranges::copy(source->observe(rank, readings_), std::back_inserter(into.observations));
+    for (SourceState& state : has_new_states_ ? source->states(rank) : std::vector<SourceState>()) {
+      // A source of a GPU has nothing to say on a rank without one.
+      const bool is_of_gpu = static_cast<std::size_t>(&source - sources_.data()) < gpu_sources_;
+      if (!is_of_gpu || !rank.gpu_uuid.empty()) {
+        state.row.time += std::fmax(last_update_, 0);
+        into.sources.push_back(std::move(state));
+      }
+    }
   }
 }
 

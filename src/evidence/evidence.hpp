@@ -38,9 +38,14 @@ class Evidence {
   [[nodiscard]] std::optional<EvidenceRow> filled(EvidenceRow reading, int own_contexts) const;
 
   EvidenceSources sources_;
+  /// They come first.
+  std::size_t gpu_sources_;
   std::vector<EvidenceRow> readings_;
   std::vector<ObservationRow> kept_;
   double last_thorough_update_ = 0;
+  double last_update_ = missing;
+  /// The sources' states seldom change, and go with only some reports.
+  bool has_new_states_ = true;
 };
 
 }  // namespace gpumuster

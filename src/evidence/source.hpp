@@ -20,10 +20,14 @@ struct EvidencePaths {
   std::filesystem::path kernel_log = "/dev/kmsg";
   /// What the rest of /proc and /sys lies under.
   std::filesystem::path root = "/";
+  /// Whether the user has named `kernel_log`.
+  bool is_log_required = false;
+  /// What the node is called, first by the job. A log may hold other hosts' lines.
+  std::vector<std::string> host_names;
 };
 
 /// One place that tells of the hardware's state. It only reads, and it never judges. What it
-/// cannot read stays missing, and is no error: `describe` lists it as unread.
+/// cannot read stays missing, and is no error: `states` says so.
 class EvidenceSource {
  public:
   EvidenceSource() = default;
@@ -44,6 +48,11 @@ class EvidenceSource {
   /// read need only be read when `is_thorough`: now and then, and at the end.
   virtual void update(double /*time*/, bool /*is_thorough*/) {}
 
+  /// What it has read so far, and what it has not.
+  [[nodiscard]] virtual std::vector<SourceState> states(const RankRow& /*rank*/) const {
+    return {};
+  }
+
   /// After every case: all that it has seen so far that a healthy machine would not show.
   [[nodiscard]] virtual std::vector<Observation> observe(
       const RankRow& /*rank*/, std::span<const EvidenceRow> /*readings*/) const {
@@ -59,10 +68,5 @@ enum class EvidenceOf : std::uint8_t { gpu, node };
 /// This build's sources of that kind. `gpu_uuid` is empty for a GPU that must be left alone.
 EvidenceSources open_sources(EvidenceOf subject, const EvidencePaths& paths,
                              const std::string& gpu_uuid);
-
-/// Adds to a rank's `unread` or `unread_of_node`.
-inline void add_unread(std::string& list, const std::string& what) {
-  list += (list.empty() ? "" : "; ") + what;
-}
 
 }  // namespace gpumuster

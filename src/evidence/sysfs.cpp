@@ -37,6 +37,11 @@ std::string entry_in(const std::filesystem::path& file, const std::string& key) 
   return "";
 }
 
+std::string driver_of(const std::filesystem::path& device) {
+  std::error_code unbound;
+  return read_symlink(device / "driver", unbound).filename();
+}
+
 std::vector<std::string> names_in(const std::filesystem::path& folder) {
   std::vector<std::string> names;
   std::error_code absent;

@@ -16,6 +16,11 @@ double number_in(const std::filesystem::path& file);
 /// What follows the colon on the first line that holds `key` before its colon.
 std::string entry_in(const std::filesystem::path& file, const std::string& key);
 
+constexpr const char* nvidia_vendor = "0x10de";
+
+/// The name of the driver that has a PCI device. Empty for none.
+std::string driver_of(const std::filesystem::path& device);
+
 /// With mlx5_2 before mlx5_10.
 std::vector<std::string> names_in(const std::filesystem::path& folder);
 

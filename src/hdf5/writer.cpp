@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include "src/hdf5/handle.hpp"
@@ -43,8 +44,10 @@ Handle create_dataset(const Handle& file, const std::string& name, hid_t type, h
   const Handle links(H5Pcreate(H5P_LINK_CREATE));
   check(H5Pset_create_intermediate_group(links.get(), 1));
   const Handle layout(H5Pcreate(H5P_DATASET_CREATE));
-  if (chunk_rows > 0) {
-    check(H5Pset_chunk(layout.get(), 1, &chunk_rows));
+  if (const hsize_t rows = chunk_rows > 0 ? chunk_rows : count; rows > 0) {
+    check(H5Pset_chunk(layout.get(), 1, &rows));
+    // It packs nothing, but has a checksum. Fletcher's would pass a chunk that is all zeros.
+    check(H5Pset_deflate(layout.get(), 0));
   }
   return Handle(H5Dcreate2(file.get(), name.c_str(), type, space.get(), links.get(), layout.get(),
                            H5P_DEFAULT));
@@ -67,6 +70,45 @@ void write_dataset(const Handle& file, const std::string& name, hid_t type, cons
   dataset.close();
 }
 
+class Adler32 {
+ public:
+  void add(std::string_view bytes) {
+    constexpr std::uint32_t prime = 65521;
+    for (const char byte : bytes) {
+      low_ = (low_ + static_cast<unsigned char>(byte)) % prime;
+      high_ = (high_ + low_) % prime;
+    }
+  }
+
+  [[nodiscard]] std::uint64_t value() const { return (high_ << 16U) | low_; }
+
+ private:
+  std::uint32_t low_ = 1;
+  std::uint32_t high_ = 0;
+};
+
+/// HDF5 keeps text in a heap that has no checksum. docs/file-format.md describes this one.
+void add_checksum(const Handle& dataset, std::span<const char* const> texts) {
+  const hsize_t first = 0;
+  hsize_t size = 0;
+  check(H5Dget_chunk_storage_size(dataset.get(), &first, &size));
+  std::string chunk(size, '\0');
+  std::uint32_t filters = 0;
+#if H5_VERSION_GE(2, 0, 0)
+  check(H5Dread_chunk1(dataset.get(), H5P_DEFAULT, &first, &filters, chunk.data()));
+#else
+  check(H5Dread_chunk(dataset.get(), H5P_DEFAULT, &first, &filters, chunk.data()));
+#endif
+  Adler32 of_references;
+  of_references.add(chunk);
+  Adler32 of_texts;
+  for (const char* text : texts) {
+    of_texts.add({text, std::strlen(text) + 1});
+  }
+  const std::uint64_t both = (of_references.value() << 32U) | of_texts.value();
+  write_attribute(dataset, "checksum", H5T_NATIVE_UINT64, &both);
+}
+
 }  // namespace
 
 std::string library_version() {
@@ -80,6 +122,8 @@ Writer::Writer(const std::filesystem::path& path, Mode mode) {
   check(H5Pset_sieve_buf_size(access.get(), 0));
   // The same goes for a chunk in the cache.
   check(H5Pset_cache(access.get(), 0, 0, 0, 1));
+  // From this version of the format on, HDF5's own structures have checksums.
+  check(H5Pset_libver_bounds(access.get(), H5F_LIBVER_V110, H5F_LIBVER_V110));
   file_ = std::make_unique<Handle>(
       mode == Mode::create ? H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access.get())
                            : H5Fopen(path.c_str(), H5F_ACC_RDWR, access.get()));
@@ -112,6 +156,11 @@ void Writer::column(const std::string& name, std::span<const double> values, Pla
 void Writer::column(const std::string& name, std::span<const char* const> values, Placement at) {
   write_dataset(*file_, name, text_type(H5T_VARIABLE).get(),
                 static_cast<const void*>(values.data()), values.size(), at);
+  if (at.chunk_rows == 0 && !values.empty()) {
+    Handle dataset(H5Dopen2(file_->get(), name.c_str(), H5P_DEFAULT));
+    add_checksum(dataset, values);
+    dataset.close();
+  }
 }
 
 void Writer::column(const std::string& name, std::span<const std::string_view> values,

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <sstream>
 
 #include "src/base/statistics.hpp"
 #include "src/health/observed.hpp"
@@ -161,11 +160,14 @@ std::vector<Finding> grouped(const std::vector<GpuHealth>& gpus, const Component
 
 std::vector<std::string> unread_in(const Record& record) {
   std::vector<std::string> all;
-  for (const RankRow& rank : record.ranks) {
-    std::istringstream entries(rank.unread + ";" + rank.unread_of_node);
-    for (std::string entry; std::getline(entries >> std::ws, entry, ';');) {
-      if (!entry.empty() && std::ranges::count(all, entry) == 0) {
-        all.push_back(entry);
+  for (const SourceRow& row : record.sources.rows()) {
+    const ComponentRow& part = record.components.rows().at(row.component);
+    const bool is_port = part.kind == ComponentKind::port;
+    if (std::isnan(row.time) &&
+        (!is_port || part.used_for == for_jobs || row.source == "port-state")) {
+      const std::string text = (is_port ? part.name + ": " : "") + unread_text(row);
+      if (std::ranges::count(all, text) == 0) {
+        all.push_back(text);
       }
     }
   }
@@ -192,9 +194,11 @@ NodeHealth judge_node(const Record& record) {
     observed[record.ranks.at(rank).gpu_uuid].push_back(symptom);
   }
   const std::vector<std::vector<Rate>> rates = judge_rates(record);
+  std::vector<std::vector<Rate>> judged = slower_than_peers(record);
   for (const RankRow& gpu : record.ranks) {
+    std::ranges::copy(rates.at(gpu.rank), std::back_inserter(judged.at(gpu.rank)));
     const Symptom ruling =
-        judge_gpu(record, gpu, rates.at(gpu.rank), observed[gpu.gpu_uuid], of_node);
+        judge_gpu(record, gpu, judged.at(gpu.rank), observed[gpu.gpu_uuid], of_node);
     health.gpus.push_back({finding_of(ruling, gpu_of(gpu)), rates.at(gpu.rank)});
   }
   if (!of_node.empty()) {

@@ -20,45 +20,53 @@ double column_of(const RankRow& rank, const std::string& wanted) {
   return value;
 }
 
-/// Tells a link that is built narrow from one that has trained low.
+/// Tells a link that is built narrow from one that has trained low. What the machine states of
+/// itself decides. Where it states nothing, the best link among like GPUs shows what they can do.
 class Wiring {
  public:
-  Wiring(const Record& record, const std::vector<ObservationRow>& rows) : record_(record) {
+  explicit Wiring(const Record& record) : record_(record) {
+    std::map<std::string, std::set<std::string>> on_node;
     for (const RankRow& rank : record.ranks) {
       ranks_[rank.gpu_uuid] = &rank;
+      on_node[rank.node].insert(rank.gpu_uuid);
+      gpus_on_[rank.node] =
+          std::fmax(rank.gpus_in_node, static_cast<double>(on_node[rank.node].size()));
+      raise(rank, "nvlink-down", rank.nvlinks_up);
+    }
+    for (const NodeRow& node : record.nodes) {
+      gpus_on_[node.node] = std::fmax(gpus_on_[node.node], node.gpus_seen);
     }
     for (const auto& [number, highest] : record.highest_readings) {
-      const RankRow& rank = record.ranks.at(number);
-      read_[rank.gpu_model].insert(rank.gpu_uuid);
-    }
-    for (const ObservationRow& row : rows) {
-      ++alike_[key_of(row)];
+      raise(record.ranks.at(number), "narrow-link", highest.pcie_width);
+      raise(record.ranks.at(number), "link-generation", highest.pcie_generation);
     }
   }
 
-  [[nodiscard]] bool explains(const ObservationRow& row, const std::string& slot_column) const {
-    const ComponentRow& gpu = record_.components.rows().at(row.component);
-    const std::size_t gpus = read_.contains(gpu.model) ? read_.at(gpu.model).size() : 0;
-    if (slot_column == "peers") {
-      return 2 * alike_.at(key_of(row)) > gpus;
+  [[nodiscard]] bool explains(const ObservationRow& row, const std::string& wired_like) const {
+    const RankRow& gpu = *ranks_.at(record_.components.rows().at(row.component).name);
+    double built = column_of(gpu, wired_like);
+    if (wired_like == "nvlinks") {
+      // A GPU by itself has nothing to link to.
+      if (row.value == 0) {
+        return gpus_on_.at(gpu.node) < 2;
+      }
+      built =
+          std::fmin(nvlinks_built(gpu.gpu_model), is_card(gpu.gpu_model) ? missing : row.reference);
     }
-    const double slot = column_of(*ranks_.at(gpu.name), slot_column);
-    // A lone GPU has only its slot to be held against.
-    return row.value == slot ||
-           (alike_.at(key_of(row)) == gpus && (gpus > 1 || !(slot > row.value)));
+    const auto best = best_.find({gpu.gpu_model, gpu.cpu_model, row.cause});
+    return !(row.value < (std::isnan(built) && best != best_.end() ? best->second : built));
   }
 
  private:
-  using Key = std::tuple<std::string, std::string, double>;
-
-  [[nodiscard]] Key key_of(const ObservationRow& row) const {
-    return {record_.components.rows().at(row.component).model, row.cause, std::fmax(row.value, 0)};
+  void raise(const RankRow& gpu, const char* cause, double value) {
+    double& best = best_[{gpu.gpu_model, gpu.cpu_model, cause}];
+    best = std::fmax(best, value);
   }
 
   const Record& record_;
   std::map<std::string, const RankRow*> ranks_;
-  std::map<std::string, std::set<std::string>> read_;
-  std::map<Key, std::size_t> alike_;
+  std::map<std::string, double> gpus_on_;
+  std::map<std::tuple<std::string, std::string, std::string>, double> best_;
 };
 
 Verdict verdict_on(const ObservationRow& row, const CauseRule& rule) {
@@ -77,40 +85,60 @@ bool is_within(const ObservationRow& row, const Allowance& allowed) {
 /// Says whether what was logged before the run still stands.
 class Resets {
  public:
-  explicit Resets(const Record& record) {
+  Resets(const Record& record, const std::vector<ObservationRow>& rows) : record_(record) {
     for (const RankRow& rank : record.ranks) {
       for (const std::string& name : {rank.gpu_uuid, rank.node}) {
-        bool& is_clear = is_clear_.try_emplace(name, true).first->second;
-        is_clear = is_clear && rank.recovery_action == "none";
+        State& state = states_[name];
+        state.asks_for_nothing = state.asks_for_nothing && rank.recovery_action == "none";
+        state.says_nothing = state.says_nothing && rank.recovery_action.empty();
+        state.has_started = rank.status <= Status::implausible;
       }
+    }
+    for (const ObservationRow& row : rows) {
+      still_shown_.emplace(row.component, rules().causes.at(row.cause).read_from);
     }
   }
 
-  /// Nothing for a GPU that the job could not ask.
-  [[nodiscard]] std::optional<bool> is_clear(const ComponentRow& component) const {
-    const auto found = is_clear_.find(component.name);
-    return found == is_clear_.end() ? std::nullopt : std::optional(found->second);
+  [[nodiscard]] Symptom symptom_for(const ObservationRow& row) const {
+    const CauseRule& rule = rules().causes.at(row.cause);
+    Symptom symptom{verdict_on(row, rule), row.cause, phrase_of(row)};
+    const auto state = states_.find(record_.components.rows().at(row.component).name);
+    if (rule.until_gpu_starts && state != states_.end() && state->second.has_started) {
+      symptom.verdict = Verdict::pass;
+    }
+    if (!rule.cleared_by_reset || row.log_line.empty() || !std::isnan(row.time)) {
+      return symptom;
+    }
+    if (state == states_.end()) {
+      // It may have been reset since, which leaves no line in the log.
+      symptom.verdict = rule.action == "reboot-node" ? symptom.verdict : Verdict::warn;
+    } else if (state->second.asks_for_nothing ||
+               (record_.sources.was_read(row.component, rule.shown_by) &&
+                !still_shown_.contains({row.component, rule.shown_by}))) {
+      symptom.verdict = rule.after_reset;
+      if (rule.after_reset == Verdict::note) {
+        ObservationRow old = row;
+        symptom.code = old.cause = "old-xid";
+        symptom.sentence = phrase_of(old);
+      }
+    } else if (state->second.says_nothing && rule.action.starts_with("reset-")) {
+      symptom.sentence += rules().unknown_reset;
+    }
+    return symptom;
   }
 
  private:
-  std::map<std::string, bool> is_clear_;
-};
+  struct State {
+    bool asks_for_nothing = true;
+    bool says_nothing = true;
+    bool has_started = false;
+  };
 
-Symptom symptom_for(ObservationRow row, const ComponentRow& component, const Resets& resets) {
-  const CauseRule& rule = rules().causes.at(row.cause);
-  Verdict verdict = verdict_on(row, rule);
-  if (rule.cleared_by_reset && !row.log_line.empty() && std::isnan(row.time)) {
-    const std::optional<bool> is_clear = resets.is_clear(component);
-    if (is_clear.value_or(false)) {
-      row.cause = "old-xid";
-      verdict = Verdict::note;
-    } else if (!is_clear && rule.action != "reboot-node") {
-      // It may have been reset since, which leaves no line in the log.
-      verdict = std::min(verdict, Verdict::warn);
-    }
-  }
-  return {verdict, row.cause, phrase_of(row)};
-}
+  const Record& record_;
+  /// Of the job's GPUs and nodes, by name.
+  std::map<std::string, State> states_;
+  std::set<std::pair<int, std::string>> still_shown_;
+};
 
 }  // namespace
 
@@ -123,16 +151,21 @@ std::string phrase_of(const ObservationRow& row) {
   return fmt::format(
       fmt::runtime(names_part ? says : says + " in {part}"), fmt::arg("value", text(row.value)),
       fmt::arg("reference", text(row.reference)), fmt::arg("part", row.part),
-      fmt::arg("detail", row.detail), fmt::arg("seconds", text(std::ceil(row.seconds))),
+      fmt::arg("detail", row.detail),
+      fmt::arg("because", row.detail.empty() ? "" : " (" + row.detail + ")"),
+      fmt::arg("seconds", text(std::ceil(row.seconds))),
       fmt::arg("times", row.readings > 1 ? fmt::format(" ({} times)", row.readings) : ""));
 }
 
 std::map<int, std::vector<Symptom>> observed_symptoms(const Record& record) {
   std::vector<ObservationRow> rows = record.observations();
+  if (rows.empty()) {
+    return {};
+  }
   std::ranges::stable_sort(
       rows, {}, [](const ObservationRow& row) { return rules().causes.at(row.cause).precedence; });
-  const Wiring wiring(record, rows);
-  const Resets resets(record);
+  const Wiring wiring(record);
+  const Resets resets(record, rows);
   std::map<int, std::vector<Symptom>> symptoms;
   for (const ObservationRow& row : rows) {
     const CauseRule& rule = rules().causes.at(row.cause);
@@ -145,10 +178,16 @@ std::map<int, std::vector<Symptom>> observed_symptoms(const Record& record) {
       symptoms[row.component].push_back(
           {Verdict::note, "wiring", phrase_of(row) + ", which is how it is wired"});
     } else {
-      symptoms[row.component].push_back(symptom_for(row, component, resets));
+      symptoms[row.component].push_back(resets.symptom_for(row));
     }
   }
   return symptoms;
+}
+
+bool has_failing_observation(const Record& record) {
+  return std::ranges::any_of(observed_symptoms(record), [](const auto& of_component) {
+    return std::ranges::count(of_component.second, Verdict::fail, &Symptom::verdict) > 0;
+  });
 }
 
 }  // namespace gpumuster

@@ -20,8 +20,11 @@ struct Rate {
   std::string sentence;
 };
 
-/// For each rank, held against what its hardware should do and against the GPUs of its model.
+/// For each rank, held against what its hardware should do.
 std::vector<std::vector<Rate>> judge_rates(const Record& record);
+
+/// For each rank of a small record, the cases in which it is slower than the GPUs of its model.
+std::vector<std::vector<Rate>> slower_than_peers(const Record& record);
 
 /// The highest of a rank's readings in that column.
 double highest_reading(const Record& record, int rank, double EvidenceRow::* column);

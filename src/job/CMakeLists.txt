@@ -5,6 +5,7 @@ gpumuster_folder(
           environment.cpp
           examine.cpp
           exchange_runner.cpp
+          full_verdict.cpp
           job.cpp
           network_runner.cpp
           progress.cpp

@@ -51,7 +51,9 @@ void CaseRunner::open_gpu() {
   // And not for a GPU that hangs, where it would hang too.
   const bool hangs = setup_.outcome.status == Status::timeout;
   const bool is_first_of_node = setup_.layout.local_rank[setup_.row.rank] == 0;
-  evidence_.emplace(environment_.evidence, hangs ? "" : setup_.row.gpu_uuid, is_first_of_node)
+  evidence_
+      .emplace(environment_.evidence_on(setup_.row.node), hangs ? "" : setup_.row.gpu_uuid,
+               is_first_of_node)
       .describe(setup_.row);
   // At once, since what the kernel has logged may explain a hang in the very first case.
   Measured so_far;
@@ -102,7 +104,8 @@ ExchangeRunner CaseRunner::exchange_runner() {
     });
     report_evidence(earlier_readings, rows);
   };
-  return {job_,   setup_,   environment_, {gpu_.get(), [this] { return clock(); }, watch},
+  const auto keep = [this](const ObservationRow& seen) { evidence_.value().keep({seen}, clock()); };
+  return {job_,   setup_,   environment_, {gpu_.get(), [this] { return clock(); }, watch, keep},
           suite_, deadline_};
 }
 

@@ -1,5 +1,7 @@
 #include "src/job/collector.hpp"
 
+#include <fmt/core.h>
+
 #include <ranges>
 #include <set>
 #include <utility>
@@ -30,7 +32,7 @@ void Collector::add(int rank, int gather, std::span<const char> measured) {
   }
 }
 
-void Collector::add(const StatusPoll& poll) {
+std::string Collector::add(const StatusPoll& poll) {
   for (const auto& [rank, answer] : poll.answers) {
     add(rank, answer.gather, answer.results);
   }
@@ -39,7 +41,17 @@ void Collector::add(const StatusPoll& poll) {
     present.emplace(row.rank, row.case_row);
   }
   Measured owed;
+  std::string crash;
   for (const Culprit& culprit : culprits_of(poll)) {
+    // There a partner's dead port can crash the library of a healthy rank.
+    if (culprit.outcome.status == Status::failed && expected_.cases > 0 &&
+        record_.cases.at(expected_.first_case).role == Role::link &&
+        record_.cases.at(expected_.first_case).resource == Resource::network) {
+      crash =
+          fmt::format("rank {} on {} crashed in {}, which blames no hardware; update UCX and MPI",
+                      culprit.rank, record_.ranks.at(culprit.rank).node, culprit.phase);
+      continue;
+    }
     record_.blame(culprit.rank, culprit.outcome, culprit.phase);
     for (int row = expected_.first_case; row < expected_.first_case + expected_.cases; ++row) {
       if (!present.contains({culprit.rank, row})) {
@@ -53,6 +65,7 @@ void Collector::add(const StatusPoll& poll) {
     }
   }
   record_.add(std::move(owed));
+  return crash;
 }
 
 }  // namespace gpumuster

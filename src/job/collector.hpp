@@ -28,7 +28,8 @@ class Collector {
   void add(int rank, int gather, std::span<const char> measured);
 
   /// Takes in the results that came with the answers, and gives each culprit the rows that it owes.
-  void add(const StatusPoll& poll);
+  /// A crash in the network's test blames no part, and is given back in words.
+  std::string add(const StatusPoll& poll);
 
  private:
   Record record_;

@@ -2,6 +2,7 @@
 
 #include "src/base/fatal_error.hpp"
 #include "src/base/streams.hpp"
+#include "src/health/observed.hpp"
 #include "src/job/set_up_faults.hpp"
 #include "src/launch/allocation.hpp"
 #include "src/output/terminal.hpp"
@@ -9,13 +10,14 @@
 namespace gpumuster {
 
 Exit exit_status_of(const Record& record, bool saved) {
-  if (record.has_finding()) {
+  if (record.has_fault() || has_failing_observation(record)) {
     return Exit::finding;
   }
   if (!set_up_fault_in(record).empty()) {
     return Exit::usage;
   }
-  return record.complete && saved && !has_untested_node(record.nodes) ? Exit::ok : Exit::cut_short;
+  return record.complete && saved && !record.leaves_something_untested() ? Exit::ok
+                                                                         : Exit::cut_short;
 }
 
 Exit print_conclusion(const Record& record, const Saver& saver, bool saved,

@@ -7,6 +7,8 @@
 #include "src/device/child_process.hpp"
 #include "src/device/cuda_device.hpp"
 #include "src/device/visibility.hpp"
+#include "src/evidence/host/log_text.hpp"
+#include "src/launch/launch.hpp"
 
 namespace gpumuster {
 
@@ -33,34 +35,39 @@ void Environment::use_kernel_log(const std::optional<std::filesystem::path>& pat
   if (!path) {
     return;
   }
+  evidence.kernel_log = *path;
+  evidence.is_log_required = true;
+  // Each node finds out later whether it has a file of its own.
+  if (path->string().find("%n") != std::string::npos) {
+    return;
+  }
   std::error_code unknown;
-  // A pipe or a device might never end.
-  const bool is_file =
-      is_regular_file(*path, unknown) || *path == "/dev/kmsg" || *path == "/dev/null";
+  const bool is_copy = is_regular_file(*path, unknown);
   std::ifstream file;
-  if (is_file) {
+  // A pipe or another device might never end.
+  if (is_copy || *path == "/dev/kmsg" || *path == "/dev/null") {
     file.open(*path);
   }
   if (!file.is_open()) {
     refuse(
-        "--kernel-log: {} is not a file that can be read; name one that holds dmesg's output, on "
-        "every node",
+        "--kernel-log: {} is not a file that can be read; name one that holds dmesg's output on "
+        "every node, with %n for the node's name",
         path->string());
   }
-  // The first bytes of gzip, xz, zstd, a systemd journal and UTF-16. Read as text, they would pass.
-  std::string start(4, ' ');
-  if (is_regular_file(*path, unknown) && file.read(start.data(), std::ssize(start))) {
-    for (const char* mark :
-         {"\x1f\x8b", "\xfd\x37zX", "\x28\xb5\x2f\xfd", "LPKS", "\xff\xfe", "\xfe\xff"}) {
-      if (start.starts_with(mark)) {
-        refuse(
-            "--kernel-log: {} is not plain text; unpack it, or save the output of dmesg or "
-            "`journalctl -k` as UTF-8",
-            path->string());
-      }
-    }
+  std::string start(is_copy ? 1024 : 0, ' ');
+  start.resize(file.read(start.data(), std::ssize(start)).gcount());
+  if (!is_plain_text(start)) {
+    refuse(
+        "--kernel-log: {} is not plain text; unpack it, or save the output of dmesg or "
+        "`journalctl -k` as UTF-8",
+        path->string());
   }
-  evidence.kernel_log = *path;
+}
+
+EvidencePaths Environment::evidence_on(const std::string& node) const {
+  EvidencePaths paths = evidence;
+  paths.host_names = {node, Host::own().hostname};
+  return paths;
 }
 
 }  // namespace gpumuster

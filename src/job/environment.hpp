@@ -32,6 +32,9 @@ struct Environment {
 
   /// Reads Xids from that file, if one is named. Throws a `UsageError` if it cannot be read.
   void use_kernel_log(const std::optional<std::filesystem::path>& path);
+
+  /// `evidence`, for this host under that name.
+  [[nodiscard]] EvidencePaths evidence_on(const std::string& node) const;
 };
 
 }  // namespace gpumuster

@@ -11,7 +11,6 @@
 #include "src/device/diagnosis.hpp"
 #include "src/device/node_lock.hpp"
 #include "src/evidence/evidence.hpp"
-#include "src/health/expected.hpp"
 #include "src/launch/binding.hpp"
 #include "src/launch/placement.hpp"
 #include "src/network/fabric.hpp"
@@ -20,9 +19,10 @@
 namespace gpumuster {
 namespace {
 
-std::unique_ptr<Device> open_unless_busy(const Gpu& gpu, const Evidence& evidence,
-                                         const Environment& environment) {
-  if (evidence.read(0).value_or(EvidenceRow{}).other_processes > 0) {
+std::unique_ptr<Device> open_unless_busy(const Gpu& gpu, const std::string& host_link,
+                                         const Evidence& evidence, const Environment& environment) {
+  const double others = evidence.read(0).value_or(EvidenceRow{}).other_processes;
+  if (others > 0) {
     throw Unsupported("busy: another process has a context on it");
   }
   std::unique_ptr<Device> device;
@@ -33,7 +33,10 @@ std::unique_ptr<Device> open_unless_busy(const Gpu& gpu, const Evidence& evidenc
                        (opened.cuda_error == cuda_error::devices_unavailable &&
                         gpu.compute_mode == "exclusive-process");
   constexpr double own_context_bytes = 1 << 30;
-  if (is_held || (device && device->free_bytes() < 0.95 * gpu.memory_bytes - own_context_bytes)) {
+  // On a Grace superchip the host's page cache may lie in the GPU's memory, and counts as used.
+  const bool may_hold_cache = host_link == "c2c" && others == 0;
+  if (is_held || (device && !may_hold_cache &&
+                  device->free_bytes() < 0.95 * gpu.memory_bytes - own_context_bytes)) {
     throw Unsupported("busy: another process holds it or its memory");
   }
   if (!opened.ok()) {
@@ -54,8 +57,8 @@ std::vector<Case> plan_for(const Device& device, const Environment& environment)
   return make_plan(environment.benchmarks, request);
 }
 
-/// Adds the case's headline time, and gives its rate in bytes. Throws a `Fault` for a finding.
-double measure(const Case& measured, Device& device, Evidence& evidence, Examination& examined) {
+/// Adds the case's headline time. Throws a `Fault` for a finding.
+void measure(const Case& measured, Device& device, Evidence& evidence, Examination& examined) {
   report_progress();
   Measurement measurement(measured);
   bool alone = true;
@@ -80,7 +83,6 @@ double measure(const Case& measured, Device& device, Evidence& evidence, Examina
     examined.cases.push_back(measured.rows().at(0));
     examined.measured.results.push_back(row);
   }
-  return static_cast<double>(measured.row.bytes) / row.median;
 }
 
 /// Its row, which all GPUs that ran it share.
@@ -105,13 +107,12 @@ Examination examine(const Gpu& gpu, const Environment& environment) {
   Evidence evidence(environment.evidence, gpu.uuid);
   evidence.describe(examined.gpu);
   examined.outcome = attempt([&] {
-    const std::unique_ptr<Device> device = open_unless_busy(gpu, evidence, environment);
+    const std::unique_ptr<Device> device =
+        open_unless_busy(gpu, examined.gpu.host_link, evidence, environment);
     for (const Case& planned : plan_for(*device, environment)) {
-      const double rate = measure(planned, *device, evidence, examined);
-      // The better of two tries counts. The memory has two benchmarks, and so two already.
-      if (planned.metrics.front().role != Role::stress &&
-          (planned.row.resource != Resource::memory ||
-           rate < expectation_of(planned.row, examined.gpu, {}).floors.warn)) {
+      measure(planned, *device, evidence, examined);
+      // The better of two tries counts.
+      if (planned.metrics.front().role != Role::stress) {
         measure(planned, *device, evidence, examined);
       }
     }
@@ -123,6 +124,7 @@ Examination examine(const Gpu& gpu, const Environment& environment) {
 
 Record record_of(const NodeRow& node, std::vector<Examination> examinations) {
   Record record{.ranks = std::vector<RankRow>(examinations.size()), .nodes = {node}};
+  record.tests_gpus = true;
   int rank = 0;
   for (auto& [outcome, gpu, cases, measured] : examinations) {
     gpu.rank = measured.observer = rank++;
@@ -150,9 +152,6 @@ NodeExamination::NodeExamination(const EvidencePaths& paths)
 void NodeExamination::finish(int gpus, Record& record) {
   RankRow host{.rank = static_cast<int>(record.ranks.size()), .node = record.nodes.at(0).node};
   evidence_.describe(host);
-  for (RankRow& rank : record.ranks) {
-    rank.unread_of_node = host.unread_of_node;
-  }
   std::vector<network::RankView> views(std::max(gpus, 1), {.node = host.node});
   views.front().ports = read_ports(root_, interface_addresses(), Host::own().hostname);
   network::find_fabric(views, {}, record);

@@ -12,7 +12,7 @@
 #include "src/benchmarks/plan.hpp"
 #include "src/cluster/agreement.hpp"
 #include "src/device/diagnosis.hpp"
-#include "src/evidence/driver/gpu_route.hpp"
+#include "src/job/provenance.hpp"
 #include "src/rules/rules.hpp"
 
 namespace gpumuster {
@@ -77,7 +77,9 @@ ExchangeRunner::ExchangeRunner(Job& job, const RankSetup& setup, const Environme
   places_ = gather_values(world, GpuPlace{node, setup.row.gpu_model, setup.row.pci_address});
   const Communicator neighbours = world.split(node).value();
   const std::vector<int> ranks = on_all(neighbours, world.rank());
-  const std::vector<std::string> uuids = on_all(neighbours, setup.row.gpu_uuid);
+  // NVML would hang on a GPU that does.
+  const std::vector<std::string> uuids =
+      on_all(neighbours, setup.outcome.status == Status::timeout ? "" : setup.row.gpu_uuid);
   for (std::size_t index = 0; index < ranks.size(); ++index) {
     uuids_on_node_[ranks[index]] = uuids[index];
   }
@@ -102,9 +104,7 @@ Ending ExchangeRunner::set_up(const Round& round, const std::string& skip_reason
     return {{Status::skipped, left_out_.empty() ? skip_reason : left_out_}, false};
   }
   const auto path_to = [this](int rank, bool is_peer_to_peer) {
-    return path_of(route_between(environment_.evidence.nvml_library, setup_.row.gpu_uuid,
-                                 uuids_on_node_.at(rank)),
-                   is_peer_to_peer);
+    return path_of(route_to(rank), is_peer_to_peer);
   };
   const Outcome outcome = attempt([&] {
     Device& gpu = *lent_.gpu;
@@ -122,6 +122,35 @@ Ending ExchangeRunner::set_up(const Round& round, const std::string& skip_reason
   return {outcome, false};
 }
 
+const GpuRoute& ExchangeRunner::route_to(int rank) {
+  if (!routes_.contains(rank)) {
+    routes_[rank] = route_between(environment_.evidence.nvml_library,
+                                  uuids_on_node_.at(setup_.row.rank), uuids_on_node_.at(rank));
+  }
+  return routes_[rank];
+}
+
+bool ExchangeRunner::takes_part_in(const Round& round) {
+  return round.team >= 0 && (!round.is_needed || round.is_needed()) &&
+         (round.partner < 0 ||
+          round.step == (route_to(round.partner).has_nvlink ? 0 : round.own_step));
+}
+
+void ExchangeRunner::report_nccl(const Case& measured, Measured& rows) {
+  if (!nccl_) {
+    return;
+  }
+  if (nccl_->cannot_bind_nvls() && measured.row.scope == scope::node &&
+      !std::exchange(has_reported_nvls_, true)) {
+    lent_.keep({.cause = "nvls-failed", .source = "nccl"});
+  }
+  if (!nccl_->why_absent().empty() && !std::exchange(has_reported_absence_, true)) {
+    rows.sources.push_back(source_state(node_of(setup_.row), "nccl", false, nccl_->why_absent()));
+    // It is there to test the links between GPUs.
+    rows.sources.back().row.required = job_.world().size() > 1 && !any_gpu_is_shared_ ? 1 : 0;
+  }
+}
+
 /// A communicator's members close it together, so all close theirs when any team has changed.
 void ExchangeRunner::reuse_or_close_nccl(const Team& members) {
   if (job_.world().max(members == members_ ? 0 : 1) != 0 && nccl_) {
@@ -133,7 +162,7 @@ void ExchangeRunner::reuse_or_close_nccl(const Team& members) {
 std::vector<Trial> ExchangeRunner::run_round(const Case& measured, const Round& round,
                                              ResultRow prototype, const std::string& skip_reason) {
   const Communicator& world = job_.world();
-  const bool takes_part = round.team >= 0 && (!round.is_needed || round.is_needed());
+  const bool takes_part = takes_part_in(round);
   if (world.max(takes_part ? 1 : 0) == 0) {
     return {};
   }
@@ -182,6 +211,7 @@ std::vector<Trial> ExchangeRunner::run_round(const Case& measured, const Round& 
       row.partner = round.partner;
     }
   }
+  report_nccl(measured, rows);
   job_.hold(rows);
 
   if (team) {
@@ -236,15 +266,33 @@ bool ExchangeRunner::stops_growing(const Case& measured, const std::vector<Trial
 void ExchangeRunner::narrow_down(const Case& measured, int first_case,
                                  const std::vector<Trial>& first, bool judges_speed) {
   const Communicator& world = job_.world();
-  const double slow_share =
-      rules().resources.at(std::string(name_of(measured.row.resource))).limits.warn;
-  const bool has_fault = std::ranges::any_of(first, &Trial::is_faulty);
-  if (!from_first_rank(world, has_fault) && !judges_speed) {
-    return;
+  const auto has_fault = [&](const std::vector<Trial>& trials) {
+    return from_first_rank(world, std::ranges::any_of(trials, &Trial::is_faulty));
+  };
+  std::vector<Trial> trials = first;
+  int attempt = 2;
+  if (has_fault(trials)) {
+    attempt = try_smaller_teams(measured, first_case, trials, missing, attempt);
+    if (!judges_speed) {
+      return;
+    }
+    // Without the ranks at fault, which would hide a slow one.
+    trials = run_round(measured, measured.exchange->rounds.front(),
+                       {.case_row = first_case, .attempt = attempt++}, "");
   }
+  if (judges_speed && !has_fault(trials)) {
+    const Limits& limits = rules().resources.at(std::string(name_of(measured.row.resource))).limits;
+    try_smaller_teams(measured, first_case, trials, limits.warn, attempt);
+  }
+}
+
+int ExchangeRunner::try_smaller_teams(const Case& measured, int first_case,
+                                      const std::vector<Trial>& first, double slow_share,
+                                      int attempt) {
+  const Communicator& world = job_.world();
   // Rank 0 alone has the results, and so chooses the teams.
-  Narrowing narrowing(places_, first, judges_speed ? slow_share : missing);
-  for (int attempt = 2;; ++attempt) {
+  Narrowing narrowing(places_, first, slow_share);
+  for (;; ++attempt) {
     const std::vector<Team> teams = from_first_rank(world, narrowing.next_round());
     if (teams.empty()) {
       break;
@@ -270,6 +318,7 @@ void ExchangeRunner::narrow_down(const Case& measured, int first_case,
                                  world.rank())) {
     left_out_ = fmt::format("it is left out since the fault in {}", title_of(measured.row));
   }
+  return attempt;
 }
 
 void ExchangeRunner::run(const Case& measured, int first_case) {
@@ -285,8 +334,10 @@ void ExchangeRunner::run(const Case& measured, int first_case) {
                 plan.narrows_slow_teams && is_largest && !any_gpu_is_shared_);
   }
   if (nccl_ && !nccl_->version().empty() && !std::exchange(has_recorded_nccl_, true)) {
-    job_.edit(
-        [&](Record& record) { record.provenance.emplace_back("nccl_version", nccl_->version()); });
+    job_.edit([&](Record& record) {
+      record.provenance.emplace_back("nccl_version", nccl_->version());
+      enter_libraries(record.provenance, record.cases);
+    });
   }
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "src/evidence/driver/gpu_route.hpp"
 #include "src/job/rank_setup.hpp"
 #include "src/locate/narrowing.hpp"
 #include "src/timing/exchange_harness.hpp"
@@ -28,6 +29,8 @@ class ExchangeRunner {
     std::function<double()> clock;
     /// Takes readings of the GPU beside the load, and adds them to the rows.
     std::function<void(const std::function<void()>& load, int case_row, Measured& rows)> watch;
+    /// Keeps what was seen of the GPU.
+    std::function<void(const ObservationRow&)> keep;
   };
 
   ExchangeRunner(Job& job, const RankSetup& setup, const Environment& environment, Lent lent,
@@ -45,9 +48,16 @@ class ExchangeRunner {
                                const std::string& skip_reason);
   Ending set_up(const Round& round, const std::string& skip_reason,
                 std::unique_ptr<Exchange>& work);
+  const GpuRoute& route_to(int rank);
+  bool takes_part_in(const Round& round);
+  /// Says what a round has shown of NCCL itself.
+  void report_nccl(const Case& measured, Measured& rows);
   void reuse_or_close_nccl(const Team& members);
   void narrow_down(const Case& measured, int first_case, const std::vector<Trial>& first,
                    bool judges_speed);
+  /// Tries smaller teams from that `attempt` on, and leaves out the ranks at fault. Gives the next.
+  int try_smaller_teams(const Case& measured, int first_case, const std::vector<Trial>& first,
+                        double slow_share, int attempt);
   /// Whether the case's next size would take too long. If so, it notes why that is left out.
   bool stops_growing(const Case& measured, const std::vector<Trial>& trials);
 
@@ -60,9 +70,12 @@ class ExchangeRunner {
   /// On rank 0.
   std::vector<GpuPlace> places_;
   std::map<int, std::string> uuids_on_node_;
+  std::map<int, GpuRoute> routes_;
   bool any_gpu_is_shared_ = false;
   bool job_has_one_host_ = false;
   bool has_recorded_nccl_ = false;
+  bool has_reported_nvls_ = false;
+  bool has_reported_absence_ = false;
 
   std::unique_ptr<LinkDevice> links_;
   std::optional<NcclTeam> nccl_;

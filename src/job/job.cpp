@@ -8,6 +8,7 @@
 #include "src/base/streams.hpp"
 #include "src/cluster/agreement.hpp"
 #include "src/job/conclusion.hpp"
+#include "src/job/full_verdict.hpp"
 #include "src/job/set_up_faults.hpp"
 #include "src/output/terminal.hpp"
 
@@ -144,11 +145,24 @@ Exit Job::conclude() {
   }
   // Only a rank that has outlived the write comes to this barrier, so the others can still be
   // named.
-  saved = from_first_rank(world_, saved);
+  is_saved_ = saved = from_first_rank(world_, saved);
   world_.barrier();
   Exit status = Exit::cut_short;
   if (world_.rank() == 0) {
     edit([&](const Record& record) { concluded_ = status = announce(record, saved, ""); });
+  }
+  return from_first_rank(world_, status);
+}
+
+Exit Job::judge(Exit status) {
+  if (status == Exit::finding || status == Exit::usage) {
+    return status;
+  }
+  begin("judging the results", {}, seconds_for_a_verdict);
+  if (world_.rank() == 0 && is_saved_) {
+    const Exit of_verdict = ask_for_verdict(saver_.file().value().path());
+    status = of_verdict == Exit::ok ? status : of_verdict;
+    edit([&](const Record& /*record*/) { concluded_ = status; });
   }
   return from_first_rank(world_, status);
 }
@@ -177,13 +191,14 @@ Exit Job::conclude_early(const StatusPoll& poll) {
     return *concluded_;
   }
   Record& record = collector_.value().record();
-  collector_->add(poll);
+  const std::string crash = collector_->add(poll);
   excuse_set_up_faults(record);
   std::string why;
   if (!record.complete) {
     why = poll.signal != 0
               ? fmt::format("{} in {}", stopped_by(poll.signal), poll.phase)
               : fmt::format("{} outlasted the deadline of {:g} s", poll.phase, poll.deadline);
+    why = crash.empty() ? why : crash;
     record.provenance.emplace_back("cut_short", why);
   }
   note_last_words(record, false);

@@ -46,6 +46,9 @@ class Job {
   /// Saves, prints the results and gives the exit status.
   Exit conclude();
 
+  /// After `conclude` has given that status: the same, or a graver one from the full verdict.
+  Exit judge(Exit status);
+
  private:
   struct LastWords {
     std::string what_hangs = "writing hangs; check the file system, and what reads stdout";
@@ -80,6 +83,7 @@ class Job {
 
   std::optional<NvtxRange> range_;
   int gathers_ = 0;
+  bool is_saved_ = false;
   Watchdog watchdog_;
 };
 

@@ -20,8 +20,9 @@ std::shared_ptr<const network::Fabric> survey_network(Job& job, const RankSetup&
     own.gpu_path = canonical(environment.evidence.pci_devices / setup.gpu->pci_address, unknown);
   }
   if (setup.layout.local_rank[world.rank()] == 0) {
-    own.switches = network::switches_in(variable("SLURM_TOPOLOGY_ADDR").value_or(""),
-                                        variable("SLURM_TOPOLOGY_ADDR_PATTERN").value_or(""));
+    own.switches =
+        network::switches_in(variable("SLURM_TOPOLOGY_ADDR").value_or(""),
+                             variable("SLURM_TOPOLOGY_ADDR_PATTERN").value_or(""), own.node);
     own.ports = read_ports(environment.evidence.root, interface_addresses(), setup.row.hostname);
   }
   const std::vector<network::RankView> all = gather_values(world, own);

@@ -54,6 +54,18 @@ Provenance provenance_of(const std::vector<std::string>& arguments) {
   return provenance;
 }
 
+void enter_libraries(const Provenance& versions, std::vector<CaseRow>& cases) {
+  for (CaseRow& row : cases) {
+    const std::string library = row.impl.substr(0, row.impl.find('-'));
+    const auto known =
+        std::ranges::find(versions, library + "_version", &Provenance::value_type::first);
+    // Our kernels have a revision, and the network sets the pace of its own test.
+    if (known != versions.end() && library != "cuda" && library != "mpi" && library != "ucx") {
+      row.library = known->second;
+    }
+  }
+}
+
 std::string shell_quoted(const std::vector<std::string>& words) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 ||

@@ -23,7 +23,7 @@ VisibleGpus find_visible_gpus(const RankSetup& setup, const Environment& environ
   VisibleGpus visible{.node = setup.row.node, .survey = environment.survey.value()};
   visible.assigned = AssignedGpus::own();
   for (const Gpu& gpu : visible.survey.gpus) {
-    if (gpu.uuid.starts_with("MIG-") && visible.assigned.listed.empty() &&
+    if (is_mig_slice(gpu.uuid) && visible.assigned.listed.empty() &&
         visible.assigned.slices.empty()) {
       visible.assigned.slices = slices_beside(gpu.uuid, environment.evidence.nvml_library);
     }
@@ -76,6 +76,10 @@ Prober prober_for(const BindOptions& options, const Environment& environment) {
   environment.check_can_use_gpus();
   // A hung child is given up before the deadline would end the whole job.
   return {environment.probe, 0.6 * options.deadline};
+}
+
+Survey survey_of(const AssignedGpus& assigned, const Prober& prober) {
+  return assigned.lists_slices() ? prober.survey_slices(assigned.listed) : prober.survey();
 }
 
 std::optional<Survey> survey_before_mpi(const BindOptions& options,

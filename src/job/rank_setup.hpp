@@ -27,6 +27,9 @@ struct RankSetup {
 /// Throws a `UsageError` if this build or this job cannot use a GPU.
 Prober prober_for(const BindOptions& options, const Environment& environment);
 
+/// All of them, though CUDA shows a process only some MIG slices.
+Survey survey_of(const AssignedGpus& assigned, const Prober& prober);
+
 /// For `Environment::survey`. Empty if no GPU is to be used, or `set_up_rank` is going to refuse.
 std::optional<Survey> survey_before_mpi(const BindOptions& options, const Environment& environment);
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "src/health/observed.hpp"
 #include "src/output/terminal.hpp"
 #include "src/record/team_faults.hpp"
 #include "src/rules/rules.hpp"
@@ -40,9 +41,8 @@ void excuse_set_up_faults(Record& record) {
     if (row.status != Status::failed) {
       return false;
     }
-    const SetUpFault rule = rule_for_cuda_error(row.cuda_error).set_up;
-    const bool others_start = starting.size() > starting.count(node);
-    return rule == SetUpFault::always || (rule == SetUpFault::unless_others_start && !others_start);
+    return blames_set_up(rule_for_cuda_error(row.cuda_error).set_up,
+                         starting.size() > starting.count(node));
   };
 
   std::set<int> excused;
@@ -83,7 +83,8 @@ void excuse_set_up_faults(Record& record) {
 }
 
 std::string set_up_fault_in(const Record& record) {
-  if (const auto faults = team_faults_in(record); !faults.empty() && !record.has_finding()) {
+  if (const auto faults = team_faults_in(record);
+      !faults.empty() && !record.has_fault() && !has_failing_observation(record)) {
     return fmt::format(
         "{}. No team could do that work, so no hardware is blamed; NCCL_DEBUG=INFO shows more",
         team_fault_text(record, *faults.front().row));
@@ -95,7 +96,7 @@ std::string set_up_fault_in(const Record& record) {
 }
 
 bool is_stopped_by_set_up(const Record& record) {
-  return !record.has_finding() && nodes_that_start(record).empty() &&
+  return !record.has_fault() && nodes_that_start(record).empty() &&
          !set_up_fault_in(record).empty();
 }
 

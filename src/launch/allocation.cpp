@@ -68,10 +68,6 @@ std::vector<NodeRow> allocated_nodes(const std::vector<Host>& hosts,
   return nodes;
 }
 
-bool has_untested_node(const std::vector<NodeRow>& nodes) {
-  return std::ranges::count(nodes, Status::skipped, &NodeRow::status) > 0;
-}
-
 std::string smaller_launch_note(const std::vector<NodeRow>& nodes) {
   const int in_job = count_in(variable("SLURM_JOB_NUM_NODES").value_or("")).value_or(0);
   return in_job <= std::ssize(nodes)

@@ -20,8 +20,6 @@ std::vector<NodeRow> allocated_nodes(
     const std::vector<Host>& hosts,
     const std::optional<std::string>& allocation = variable("GPUMUSTER_ALLOCATION"));
 
-bool has_untested_node(const std::vector<NodeRow>& nodes);
-
 /// A line that says so if the Slurm job has more nodes than these, or else nothing.
 std::string smaller_launch_note(const std::vector<NodeRow>& nodes);
 

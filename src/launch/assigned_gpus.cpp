@@ -8,6 +8,7 @@
 #include "src/base/errors.hpp"
 #include "src/base/variables.hpp"
 #include "src/launch/launch.hpp"
+#include "src/record/gpu.hpp"
 
 namespace gpumuster {
 namespace {
@@ -24,8 +25,6 @@ std::vector<std::string> entries_of(const char* name) {
   return entries;
 }
 
-bool is_slice(const std::string& entry) { return entry.starts_with("MIG-"); }
-
 /// Only a first guess: binding still proves by UUID that no two ranks have the same slice.
 int rank_on_node() {
   // Under mpirun, Slurm's variables describe the step of mpirun's own daemons.
@@ -39,7 +38,7 @@ int granted_by_slurm(const std::vector<std::string>& listed) {
       entries_of(variable("SLURM_STEPID") ? "SLURM_STEP_GPUS" : "SLURM_JOB_GPUS");
   // A device cgroup numbers them from 0. Any other number is the user's, and may well be wrong.
   const auto is_given = [&](const std::string& entry) {
-    return entry.starts_with("GPU-") || entry.starts_with("MIG-") ||
+    return entry.starts_with("GPU-") || is_mig_slice(entry) ||
            std::ranges::count(given, entry) > 0 ||
            count_in(entry).value_or(INT_MAX) < std::ssize(given);
   };
@@ -56,11 +55,11 @@ AssignedGpus AssignedGpus::own() {
   return {listed, entries_of(before_narrowing), granted_by_slurm(listed)};
 }
 
-bool AssignedGpus::lists_slices() const { return std::ranges::any_of(listed, is_slice); }
+bool AssignedGpus::lists_slices() const { return std::ranges::any_of(listed, is_mig_slice); }
 
 void take_own_slice() {
   const std::vector<std::string> entries = entries_of(visible);
-  if (entries.size() < 2 || std::ranges::none_of(entries, is_slice)) {
+  if (entries.size() < 2 || std::ranges::none_of(entries, is_mig_slice)) {
     return;
   }
   check_errno(setenv(before_narrowing, variable(visible).value_or("").c_str(), 1), "setenv");

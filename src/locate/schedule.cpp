@@ -64,13 +64,14 @@ void add_level(const Fabric& fabric, int level, std::vector<Step>& steps) {
       }
       return pairs;
     };
-    steps.push_back({fmt::format("{} round {}", name, number + 1), false, round});
+    steps.push_back({fmt::format("{} round {}", name, number + 1), false, round, true});
   }
   for (int number = 0; rounds > 0 && number < 2; ++number) {
     steps.push_back({fmt::format("{} retest {}", name, number + 1), true,
                      [&fabric, level, number](const FlowRates& flows) {
                        return retest_switches(fabric, flows, level, number);
-                     }});
+                     },
+                     true});
   }
 }
 
@@ -83,13 +84,13 @@ void add_halves(const Fabric& fabric, std::vector<Step>& steps) {
       }
       return pairs;
     };
-    steps.push_back({fmt::format("{} halves round {}", across, number + 1), false, round});
+    steps.push_back({fmt::format("{} halves round {}", across, number + 1), false, round, true});
   }
   for (int number = 0; number < 4; ++number) {
-    steps.push_back({fmt::format("{} halves retest {}", across, number + 1), true,
-                     [&fabric, number](const FlowRates& flows) {
-                       return retest_group(fabric, flows, number);
-                     }});
+    steps.push_back(
+        {fmt::format("{} halves retest {}", across, number + 1), true,
+         [&fabric, number](const FlowRates& flows) { return retest_group(fabric, flows, number); },
+         true});
   }
 }
 
@@ -126,7 +127,7 @@ FlowRates flow_rates_in(const Record& record, const Fabric& fabric) {
         end_of[row.component] >= 0 && end_of[row.peer] >= 0 && (has_rate || row.answer == 0)) {
       flows.push_back({end_of[row.peer], end_of[row.component], row.case_row,
                        has_rate ? static_cast<double>(measured.bytes) / row.median : 0,
-                       measured.variant.starts_with(across), row.attempt > 1});
+                       measured.loads_uplinks != 0, row.attempt > 1});
     }
   }
   return flows;

@@ -15,6 +15,7 @@ struct Step {
   bool is_retest = false;
   /// From what the earlier steps have shown. It may be empty.
   std::function<Round(const FlowRates&)> round;
+  bool loads_uplinks = false;
 };
 
 /// `inside_rounds` is how many partners each end is to meet in its leaf. `seeks_groups` matters

@@ -7,6 +7,7 @@
 #include <thread>
 #include <utility>
 
+#include "kernels/operations.hpp"
 #include "src/base/clock.hpp"
 #include "src/base/sleep.hpp"
 #include "src/nccl/team_fault.hpp"
@@ -22,7 +23,12 @@ NcclTeam::NcclTeam(NcclSettings settings, NcclStream stream, const Communicator&
 
 void NcclTeam::load() {
   if (!library_) {
-    library_.emplace(settings_);
+    try {
+      library_.emplace(settings_);
+    } catch (const Unsupported& reason) {
+      why_absent_ = reason.what();
+      throw;
+    }
   }
 }
 
@@ -43,6 +49,12 @@ void NcclTeam::check(nccl::Result result, const char* call) {
   }
   std::string detail = library_->call<const char*>("ncclGetLastError", handle_);
   std::ranges::replace(detail, '\n', ' ');
+  cannot_bind_nvls_ =
+      cannot_bind_nvls_ || detail.find("Failed to bind NVLink SHARP") != std::string::npos;
+  // NCCL goes straight to a GPU of its node even where a cgroup hides that from this rank.
+  if (detail.find("invalid device ordinal") != std::string::npos) {
+    detail += "; let every rank see all of its node's GPUs, as with --gpus-per-node";
+  }
   throw TeamFault(Status::failed,
                   fmt::format("{}: NCCL error {} ({}){}{}", call, result,
                               library_->call<const char*>("ncclGetErrorString", result),

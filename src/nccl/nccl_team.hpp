@@ -29,6 +29,10 @@ class NcclTeam {
   void load();
   /// Empty before that.
   [[nodiscard]] std::string version() const { return library_ ? library_->version() : ""; }
+  /// Empty unless `load` has failed.
+  [[nodiscard]] const std::string& why_absent() const { return why_absent_; }
+  /// Whether an error has said so, which speaks of the node's NVSwitches.
+  [[nodiscard]] bool cannot_bind_nvls() const { return cannot_bind_nvls_; }
 
   /// Every member calls it, after `load`. It keeps a communicator that is open.
   void join(const Communicator& team);
@@ -65,6 +69,8 @@ class NcclTeam {
   const Communicator& world_;
   double patience_;
   std::optional<NcclLibrary> library_;
+  std::string why_absent_;
+  bool cannot_bind_nvls_ = false;
   /// Never closed by a destructor: without the other members that could hang.
   nccl::Handle handle_ = nullptr;
   std::set<std::string> transports_;

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <map>
 #include <set>
+#include <span>
 #include <sstream>
 
 #include "src/base/errors.hpp"
@@ -46,8 +48,9 @@ void check_adapters(const std::vector<const RankView*>& nodes, const Names& adap
   }
 }
 
-/// Ports of one name form a rail. Where a node calls its ports otherwise than most, they fill
-/// the rails that it lacks, in order. Gives each rail's name and its port on each node, or null.
+/// Ports of one name form a rail. Where a node calls its ports otherwise than most, they take
+/// the rails in order, or if it has fewer fill those that it lacks. Gives each rail's name and its
+/// port on each node, or null.
 std::vector<std::pair<std::string, Ports>> into_rails(const std::vector<Ports>& chosen) {
   using Key = std::pair<std::string, std::string>;
   std::vector<std::vector<Key>> lists;
@@ -62,12 +65,15 @@ std::vector<std::pair<std::string, Ports>> into_rails(const std::vector<Ports>& 
   std::vector<std::pair<std::string, Ports>> rails;
   for (std::size_t node = 0; node < chosen.size(); ++node) {
     std::vector<bool> taken(usual);
-    for (std::size_t rail = 0; rail < usual; ++rail) {
+    const bool is_renamed = chosen[node].size() == usual &&
+                            std::ranges::equal(chosen[node], std::span(keys).first(usual), {},
+                                               &Port::link_layer, &Key::second);
+    for (std::size_t rail = 0; rail < usual && !is_renamed; ++rail) {
       taken[rail] = std::ranges::count(chosen[node], keys[rail].first, &Port::name) > 0;
     }
     for (const Port* port : chosen[node]) {
       const Key key(port->name, port->link_layer);
-      std::size_t rail = std::ranges::find(keys, key) - keys.begin();
+      std::size_t rail = is_renamed ? usual : std::ranges::find(keys, key) - keys.begin();
       for (std::size_t free = 0; rail >= usual && free < usual; ++free) {
         if (!taken[free] && keys[free].second == key.second) {
           taken[rail = free] = true;
@@ -149,7 +155,7 @@ ComponentRow row_of(const Port& port, const FabricNode& node, const std::string&
 
 /// Adds the rails of one turn. A port that is down, or absent among its like, is observed.
 void add_turn(const std::string& name, const Ports& ports, const std::vector<Ports>& chosen,
-              Fabric& fabric, Measured& seen) {
+              const BestRates& best, Fabric& fabric, Record& record, Measured& seen) {
   const int turn = fabric.turns();
   const std::vector<double> rates = usual_rates(ports);
   const std::set<double> kinds(rates.begin(), rates.end());
@@ -167,6 +173,7 @@ void add_turn(const std::string& name, const Ports& ports, const std::vector<Por
       }
       if (port != nullptr) {
         present.push_back({row_of(*port, fabric.nodes[node], rail.name), port});
+        record.components.enter(present.back().component);
       }
       if (is_up(port)) {
         ends.push_back({node, static_cast<int>(fabric.rails.size()), 0, *port});
@@ -176,7 +183,7 @@ void add_turn(const std::string& name, const Ports& ports, const std::vector<Por
             {row_of({.name = name}, fabric.nodes[node], rail.name), {.cause = "port-missing"}});
       }
     }
-    std::ranges::move(odd_ports_among(present), std::back_inserter(seen.observations));
+    std::ranges::move(odd_ports_among(present, best), std::back_inserter(seen.observations));
     if (ends.size() > 1) {
       fabric.rails.push_back(rail);
       fabric.ends.insert(fabric.ends.end(), ends.begin(), ends.end());
@@ -192,22 +199,82 @@ void enter_lone_ports(const Ports& ports, const FabricNode& node, Record& record
     placed.back().component.used_for = for_jobs;
     record.components.enter(placed.back().component);
   }
-  std::ranges::move(odd_ports_among(placed), std::back_inserter(seen.observations));
+  std::ranges::move(odd_ports_among(placed, best_rates_of({ports})),
+                    std::back_inserter(seen.observations));
+}
+
+/// A port is left out only if no node shows that it is meant to be good. A card's second port may
+/// be cabled on a few.
+void leave_out_spares(std::vector<Ports>& chosen, const std::vector<std::size_t>& gpus) {
+  const std::vector<Ports> all = chosen;
+  for (const auto& [name, ports] : into_rails(all)) {
+    std::size_t present = 0;
+    std::size_t spare = 0;
+    std::size_t second = 0;
+    for (std::size_t node = 0; node < ports.size(); ++node) {
+      if (const Port* port = ports[node]) {
+        ++present;
+        spare += may_be_spare(*port, all[node], gpus[node]) ? 1 : 0;
+        second += may_be_spare(*port, all[node], SIZE_MAX) ? 1 : 0;
+      }
+    }
+    for (std::size_t node = 0; node < ports.size() && (spare == present || 2 * second > present);
+         ++node) {
+      std::erase(chosen[node], ports[node]);
+    }
+  }
+}
+
+/// Says of each RDMA port whether it is judged, and names those that may be all the node's.
+void account_for_ports(const RankView& view, const FabricNode& node, const Ports& chosen,
+                       const Ports& idle, Measured& seen) {
+  for (const Port& port : view.ports) {
+    const bool is_idle = std::ranges::count(idle, &port) > 0;
+    const bool is_judged = is_idle || std::ranges::count(chosen, &port) > 0;
+    ComponentRow row = row_of(port, node, "");
+    if (is_idle) {
+      row.used_for = for_jobs;
+      seen.observations.push_back({row, {.cause = "rail-down"}});
+    }
+    if (is_judged || (port.is_rdma() && !port.manages_nvswitches)) {
+      seen.sources.push_back(
+          source_state(row, "port-state", is_judged,
+                       "taken to be spare or for storage; --adapters overrules that"));
+    }
+  }
 }
 
 }  // namespace
 
-Names switches_in(const std::string& address, const std::string& pattern) {
-  std::istringstream names(address);
-  std::istringstream kinds(pattern);
-  Names switches;
-  // The node's own name comes last, and may hold dots.
-  for (std::string name, kind;
-       std::getline(kinds, kind, '.') && kind != "node" && std::getline(names, name, '.');) {
-    if (!name.empty()) {
-      switches.push_back(name);
+Names switches_in(const std::string& address, const std::string& pattern, const std::string& node) {
+  const auto split = [](const std::string& text) {
+    Names parts;
+    std::istringstream stream(text);
+    for (std::string part; std::getline(stream, part, '.');) {
+      parts.push_back(part);
     }
+    return parts;
+  };
+  // A block is no switch, and mpirun can hand one node's address to all.
+  const Names kinds = split(pattern);
+  const auto levels = static_cast<std::size_t>(std::ranges::count(kinds, "switch"));
+  const std::string own =
+      "." + (address.ends_with("." + node) ? node : node.substr(0, node.find('.')));
+  if (levels == 0 || levels + 1 != kinds.size() || !address.ends_with(own)) {
+    return {};
   }
+  const std::string path = address.substr(0, address.size() - own.size());
+  const Names parts = split(path + ".");
+  // Names may hold dots. Unless they can have equally many, only the leaf as a whole is known.
+  if (parts.size() % levels != 0) {
+    return {path};
+  }
+  const std::size_t each = parts.size() / levels;
+  Names switches;
+  for (std::size_t first = 0; first < parts.size(); first += each) {
+    switches.push_back(fmt::format("{}", fmt::join(std::span(parts).subspan(first, each), ".")));
+  }
+  std::erase(switches, "");
   return switches;
 }
 
@@ -250,6 +317,7 @@ Fabric find_fabric(const std::vector<RankView>& ranks, const Names& adapters, Re
   const auto [lowest, highest] = std::ranges::minmax(fabric.nodes, {}, levels);
   const UsualPorts usual(nodes);
   std::vector<Ports> chosen;
+  std::vector<std::size_t> gpus;
   for (std::size_t index = 0; index < nodes.size(); ++index) {
     FabricNode& node = fabric.nodes[index];
     // A tree that leaves some nodes out cannot say whose traffic shares an uplink.
@@ -263,18 +331,26 @@ Fabric find_fabric(const std::vector<RankView>& ranks, const Names& adapters, Re
         record.components.enter(row_of(port, node, ""));
       }
     }
-    chosen.push_back(adapters.empty() ? job_ports(*nodes[index], usual, ranks_on[node.name].size())
+    gpus.push_back(ranks_on[node.name].size());
+    chosen.push_back(adapters.empty() ? job_ports(*nodes[index], usual, gpus.back())
                                       : named_ports(*nodes[index], adapters));
+  }
+  if (adapters.empty()) {
+    leave_out_spares(chosen, gpus);
   }
 
   Measured seen;
+  for (std::size_t index = 0; index < nodes.size(); ++index) {
+    account_for_ports(
+        *nodes[index], fabric.nodes[index], chosen[index],
+        adapters.empty() ? idle_majority(*nodes[index], usual, chosen[index]) : Ports(), seen);
+  }
   if (nodes.size() == 1) {
-    enter_lone_ports(
-        adapters.empty() ? with_sick_siblings(chosen[0], *nodes[0], ranks.size()) : chosen[0],
-        fabric.nodes[0], record, seen);
+    enter_lone_ports(chosen[0], fabric.nodes[0], record, seen);
   } else {
+    const BestRates best = best_rates_of(chosen);
     for (const auto& [name, ports] : into_rails(chosen)) {
-      add_turn(name, ports, chosen, fabric, seen);
+      add_turn(name, ports, chosen, best, fabric, record, seen);
     }
     std::ranges::move(miscabled_ports(fabric), std::back_inserter(seen.observations));
   }

@@ -26,7 +26,9 @@ struct RankView {
 };
 
 /// The switches in Slurm's SLURM_TOPOLOGY_ADDR and its pattern, from the root down to the leaf.
-std::vector<std::string> switches_in(const std::string& address, const std::string& pattern);
+/// None unless that is the address of this node in a tree.
+std::vector<std::string> switches_in(const std::string& address, const std::string& pattern,
+                                     const std::string& node);
 
 struct FabricNode {
   std::string name;

@@ -1,10 +1,24 @@
 #include "src/network/odd_ports.hpp"
 
+#include <ranges>
+
 #include "src/network/port_roles.hpp"
 
 namespace gpumuster::network {
 
-std::vector<Observation> odd_ports_among(const std::vector<PlacedPort>& alike) {
+BestRates best_rates_of(const std::vector<Ports>& ports) {
+  BestRates best;
+  for (const Port* port : std::views::join(ports)) {
+    if (Port& of_board = best[port->model]; port->is_active) {
+      of_board.rate = std::fmax(of_board.rate, port->rate);
+      of_board.pcie_rate = std::fmax(of_board.pcie_rate, port->pcie_rate);
+    }
+  }
+  return best;
+}
+
+std::vector<Observation> odd_ports_among(const std::vector<PlacedPort>& alike,
+                                         const BestRates& best) {
   std::map<std::string, std::vector<double>> rates;
   std::map<std::string, std::vector<double>> pcie_rates;
   for (const auto& [component, port] : alike) {
@@ -20,19 +34,24 @@ std::vector<Observation> odd_ports_among(const std::vector<PlacedPort>& alike) {
   constexpr double gigabits = 8e-9;
   std::vector<Observation> seen;
   for (const auto& [component, port] : alike) {
-    const Port& others = usual[port->model];
-    if (!port->is_active) {
-      seen.push_back({component, {.cause = "port-down"}});
-    } else if (port->rate < others.rate) {
-      seen.push_back({component,
-                      {.cause = "port-trained-low",
-                       .value = gigabits * port->rate,
-                       .reference = gigabits * others.rate}});
-    } else if (port->pcie_rate < others.pcie_rate && port->pcie_rate < port->rate) {
-      seen.push_back({component,
-                      {.cause = "narrow-adapter-link",
-                       .value = gigabits * port->pcie_rate,
-                       .reference = gigabits * others.pcie_rate}});
+    const auto add = [&, own = port, &part = component](const char* cause, const char* if_usual,
+                                                        double Port::* rate) {
+      const bool is_odd = own->*rate < usual[own->model].*rate;
+      const Port& reference = is_odd ? usual[own->model] : best.at(own->model);
+      seen.push_back({part,
+                      {.cause = is_odd ? cause : if_usual,
+                       .value = gigabits * (own->*rate),
+                       .reference = gigabits * (reference.*rate)}});
+    };
+    if (port->is_cabled && !port->is_active) {
+      seen.push_back({component, {.cause = "port-inactive"}});
+    } else if (!port->is_active) {
+      seen.push_back(
+          {component, {.cause = rates.empty() && alike.size() > 1 ? "rail-down" : "port-down"}});
+    } else if (port->rate < best.at(port->model).rate) {
+      add("port-trained-low", "ports-trained-low", &Port::rate);
+    } else if (port->pcie_rate < best.at(port->model).pcie_rate && port->pcie_rate < port->rate) {
+      add("narrow-adapter-link", "narrow-adapter-links", &Port::pcie_rate);
     }
   }
   return seen;

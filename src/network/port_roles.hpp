@@ -27,28 +27,44 @@ T commonest(const std::vector<T>& values) {
 
 inline double known(double rate) { return std::isnan(rate) ? 0 : rate; }
 
-/// What the ports of one name are like on most nodes, so that a sick one keeps its role.
+/// What the job's nodes show of their ports together, so that a sick one keeps its role.
 class UsualPorts {
  public:
   explicit UsualPorts(const std::vector<const RankView*>& nodes);
 
-  const Port& operator[](const Port* port) const { return usual_.at(port->name); }
+  /// Whether any node has such a port cabled. RDMA ports are such by their board and link layer,
+  /// whatever they are called, and other interfaces by their name.
+  [[nodiscard]] bool is_in_use(const Port& port) const {
+    return best_rates_.contains(kind_of(port));
+  }
+  /// The best that such a port has trained at, or 0.
+  [[nodiscard]] double rate(const Port& port) const { return best_rates_.at(kind_of(port)); }
 
-  /// As a container bridge is, or any port of "nodes" that are one machine.
-  [[nodiscard]] bool leads_nowhere(const Port& port) const {
-    return !port.address.empty() && holders_.at(port.address).size() > 1;
+  /// As a container bridge does, or any port of "nodes" that are one machine.
+  [[nodiscard]] bool leads_nowhere(const Port& port) const;
+
+  static std::string kind_of(const Port& port) {
+    return port.is_rdma() ? port.link_layer + " " + port.model : port.name;
   }
 
  private:
-  std::map<std::string, Port> usual_;
+  std::map<std::string, double> best_rates_;
   std::map<std::string, std::set<const RankView*>> holders_;
 };
 
-/// A node's RDMA ports for jobs are of the kind that has the most bandwidth in all.
-Ports job_ports(const RankView& node, const UsualPorts& usual, std::size_t ranks);
+/// A node's ports for jobs, up or down. Of RDMA ports those are of the kind in use that has the
+/// most bandwidth in all.
+Ports job_ports(const RankView& node, const UsualPorts& usual, std::size_t gpus);
 
-/// `chosen`, and the sick ports that belong with them, where no other node can say so: those of
-/// the same board, if the healthy ones are the majority and too few to give each GPU its own.
-Ports with_sick_siblings(const Ports& chosen, const RankView& node, std::size_t gpus);
+/// The ports of a kind that no node has up, where the node has more such adapters than `chosen`.
+/// They may be all its ports for jobs, with those for storage left.
+Ports idle_majority(const RankView& node, const UsualPorts& usual, const Ports& chosen);
+
+/// Whether a port that is down or slow may well be so by design, among a node's `chosen` ones: a
+/// card's second port, or one beyond a good port for each GPU.
+bool may_be_spare(const Port& port, const Ports& chosen, std::size_t gpus);
+
+/// Whether it is down, or slower than one of its kind among the node's `chosen` ones.
+bool is_short(const Port& port, const Ports& chosen);
 
 }  // namespace gpumuster::network

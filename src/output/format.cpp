@@ -91,6 +91,7 @@ Written write_record(const Record& record, const std::filesystem::path& path, Wr
   update_table(writer, "cases", record.cases, written);
   update_table(writer, "components", record.components.rows(), written);
   update_table(writer, "observations", record.observations(), written);
+  update_table(writer, "sources", record.sources.rows(), written);
   extend_table(record.spooled.results, written.results, [&](auto& rows, hdf5::Placement at) {
     for (std::size_t row = 0; row < rows.size(); ++row) {
       rows[row].status = record.results[at.first + row].status;

@@ -44,7 +44,8 @@ std::string rate_text(const CaseRow& measured, double seconds, double ranks) {
                        gigabytes * bus_factor(measured.collective, ranks), gigabytes);
   }
   if (measured.bytes > 0 && measured.operations == 0) {
-    return fmt::format("{:.1f} GB/s", gigabytes);
+    return gigabytes < 0.1 ? fmt::format("{:.1f} MB/s", 1000 * gigabytes)
+                           : fmt::format("{:.1f} GB/s", gigabytes);
   }
   if (measured.operations == 0) {
     return "";
@@ -175,6 +176,13 @@ std::string notes_text(const Record& record) {
                       node.node, node.untested));
     }
   }
+  for (const SourceRow& row : record.sources.rows()) {
+    if (row.required != 0 && std::isnan(row.time)) {
+      lines.push_back(fmt::format("not checked: on {}, {}",
+                                  record.components.rows().at(row.component).node,
+                                  unread_text(row)));
+    }
+  }
   for (const RankRow& rank : record.ranks) {
     if (rank.placement == "far") {
       lines.push_back(
@@ -252,6 +260,11 @@ std::string findings_text(const Record& record) {
       lines.push_back(fmt::format("{}: {}; `gpumuster-analyze verdict` names the part at fault",
                                   name_of(row->status), team_fault_text(record, *row)));
     }
+  }
+  if (lines.empty() && has_failing_observation(record)) {
+    lines.emplace_back(
+        "failed: the hardware reports a fault; `gpumuster-analyze verdict` names the part at "
+        "fault");
   }
   return limited(lines, "findings");
 }

@@ -1,5 +1,7 @@
 gpumuster_folder(
   SOURCES components.cpp
           gpu.cpp
-          record.cpp team_faults.cpp
-  USES base)
+          record.cpp
+          sources.cpp
+          team_faults.cpp
+  USES base rules)

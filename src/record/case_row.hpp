@@ -79,6 +79,12 @@ struct CaseRow {
   std::string part;
   /// Times are compared only within one. Raise it with any change to a healthy part's time.
   int revision = 1;
+  /// The version of the library whose work it times, if any. The same goes for that.
+  std::string library;
+  /// For a rated case, the rate that it shows, as "memory" or "compute bf16".
+  std::string rate_name;
+  /// Whether it is a round of the network test that sends between switches.
+  int loads_uplinks = 0;
 
   static void fields(auto&& visit) {
     visit("benchmark", &CaseRow::benchmark);
@@ -108,6 +114,9 @@ struct CaseRow {
     visit("alone_in", &CaseRow::alone_in);
     visit("part", &CaseRow::part);
     visit("revision", &CaseRow::revision);
+    visit("library", &CaseRow::library);
+    visit("rate_name", &CaseRow::rate_name);
+    visit("loads_uplinks", &CaseRow::loads_uplinks);
   }
 };
 

@@ -38,6 +38,9 @@ struct ComponentRow {
   std::string link_layer;
   /// What drove it, as "rdma, GPU memory".
   std::string path;
+  /// The same apart: "rdma" or "tcp", and "gpu" or "host".
+  std::string transport;
+  std::string memory;
   /// Bytes a second, as trained.
   double link_rate = missing;
   double pcie_rate = missing;
@@ -56,6 +59,8 @@ struct ComponentRow {
     visit("used_for", &ComponentRow::used_for);
     visit("link_layer", &ComponentRow::link_layer);
     visit("path", &ComponentRow::path);
+    visit("transport", &ComponentRow::transport);
+    visit("memory", &ComponentRow::memory);
     visit("link_rate", &ComponentRow::link_rate);
     visit("pcie_rate", &ComponentRow::pcie_rate);
   }

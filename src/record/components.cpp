@@ -61,9 +61,10 @@ int Components::enter(const ComponentRow& component) {
       at_address_[{component.node, component.pci_address}].push_back(found->second);
     }
   }
-  for (const auto column : {&ComponentRow::model, &ComponentRow::serial, &ComponentRow::firmware,
-                            &ComponentRow::plugged_into, &ComponentRow::rail,
-                            &ComponentRow::used_for, &ComponentRow::path}) {
+  for (const auto column :
+       {&ComponentRow::model, &ComponentRow::serial, &ComponentRow::firmware,
+        &ComponentRow::plugged_into, &ComponentRow::rail, &ComponentRow::used_for,
+        &ComponentRow::path, &ComponentRow::transport, &ComponentRow::memory}) {
     if (!(component.*column).empty()) {
       rows_[found->second].*column = component.*column;
     }

@@ -59,6 +59,8 @@ struct Survey {
   }
 };
 
+inline bool is_mig_slice(const std::string& uuid) { return uuid.starts_with("MIG-"); }
+
 /// Copies what is known of a GPU into its rank's row.
 void enter_gpu(const Gpu& gpu, RankRow& row);
 

@@ -52,11 +52,18 @@ struct RankRow {
   std::string slot;
   /// What the driver asked for when the run began: "none", or empty where it does not say.
   std::string recovery_action;
-  /// What could not be read of the GPU, and of its node, with "; " between.
+  /// What could not be read of the GPU, and of its node, in words with "; " between.
   std::string unread;
   std::string unread_of_node;
   /// The number of the CUDA error behind the status, or 0.
   int cuda_error = 0;
+  /// "pcie" or "c2c".
+  std::string host_link;
+  double nvlinks_up = missing;
+  /// The same for the GPUs of several nodes that NVLink joins.
+  std::string nvlink_domain;
+  /// How many GPUs the node's driver has, whether or not the job was given them.
+  double gpus_in_node = missing;
 
   static void fields(auto&& visit) {
     visit("rank", &RankRow::rank);
@@ -104,6 +111,10 @@ struct RankRow {
     visit("unread", &RankRow::unread);
     visit("unread_of_node", &RankRow::unread_of_node);
     visit("cuda_error", &RankRow::cuda_error);
+    visit("host_link", &RankRow::host_link);
+    visit("nvlinks_up", &RankRow::nvlinks_up);
+    visit("nvlink_domain", &RankRow::nvlink_domain);
+    visit("gpus_in_node", &RankRow::gpus_in_node);
   }
 };
 

@@ -1,5 +1,7 @@
 #include "src/record/record.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <type_traits>
@@ -9,6 +11,32 @@
 #include "src/record/team_faults.hpp"
 
 namespace gpumuster {
+
+namespace {
+
+void enter_sources(Measured& more, Record& record) {
+  std::vector<std::string> of_gpu;
+  std::vector<std::string> of_node;
+  for (auto& [of, row] : more.sources) {
+    // Only ports that could carry a job's traffic are components.
+    row.component =
+        of.kind == ComponentKind::port ? record.components.find(of) : record.components.enter(of);
+    if (row.component >= 0) {
+      record.sources.enter(row);
+    }
+    if (std::isnan(row.time) && of.kind != ComponentKind::port) {
+      (of.kind == ComponentKind::gpu ? of_gpu : of_node).push_back(unread_text(row));
+    }
+  }
+  if (!more.sources.empty() && more.observer >= 0 && more.observer < std::ssize(record.ranks)) {
+    record.ranks[more.observer].unread = fmt::format("{}", fmt::join(of_gpu, "; "));
+    record.ranks[more.observer].unread_of_node = fmt::format("{}", fmt::join(of_node, "; "));
+  }
+}
+
+bool is_from_log(const ObservationRow& row) { return row.source == "kernel log"; }
+
+}  // namespace
 
 void Record::describe(RankRow row) {
   components.enter(node_of(row));
@@ -65,6 +93,7 @@ void Record::add(Measured more) {
       observations_by_rank[more.observer].push_back(seen.row);
     }
   }
+  enter_sources(more, *this);
 }
 
 std::vector<ObservationRow> Record::observations() const {
@@ -73,6 +102,10 @@ std::vector<ObservationRow> Record::observations() const {
   std::map<std::tuple<int, std::string, std::string, std::string, bool>, std::size_t> listed;
   for (const auto& [rank, seen] : observations_by_rank) {
     for (const ObservationRow& row : seen) {
+      const int parent = components.rows().at(row.component).parent;
+      if (is_from_log(row) && sources.shares_its_log(parent < 0 ? row.component : parent)) {
+        continue;
+      }
       const bool is_from_before = !row.log_line.empty() && std::isnan(row.time);
       const auto [entry, is_new] = listed.try_emplace(
           {row.component, row.part, row.cause, row.detail, is_from_before}, rows.size());
@@ -83,6 +116,16 @@ std::vector<ObservationRow> Record::observations() const {
       }
     }
   }
+  // NVML's event is a bare number, where the log's line also says how grave it is.
+  std::set<std::pair<int, std::string>> harmless;
+  for (const ObservationRow& row : rows) {
+    if (is_from_log(row) && row.cause == "harmless-xid") {
+      harmless.emplace(row.component, row.detail);
+    }
+  }
+  std::erase_if(rows, [&](const ObservationRow& row) {
+    return !is_from_log(row) && harmless.contains({row.component, row.detail});
+  });
   return rows;
 }
 
@@ -99,10 +142,31 @@ void Record::blame(int rank, const Outcome& outcome, const std::string& phase) {
   }
 }
 
-bool Record::has_finding() const {
-  return std::ranges::any_of(ranks, is_finding, &RankRow::status) ||
-         std::ranges::any_of(nodes, is_finding, &NodeRow::status) ||
+bool Record::has_fault() const {
+  const auto is_fault = [](Status status) { return status > Status::implausible; };
+  return std::ranges::any_of(ranks, is_fault, &RankRow::status) ||
+         std::ranges::any_of(nodes, is_fault, &NodeRow::status) ||
          !std::ranges::all_of(team_faults_in(*this), &TeamFaultRow::is_of_set_up);
+}
+
+bool Record::leaves_something_untested() const {
+  std::map<std::string, std::set<std::string_view>> tested;
+  for (const RankRow& rank : ranks) {
+    if (!rank.gpu_uuid.empty() && rank.status != Status::skipped) {
+      tested[rank.node].insert(rank.gpu_uuid);
+    }
+  }
+  const auto is_left_out = [&](const NodeRow& node) {
+    return node.status == Status::skipped ||
+           (tests_gpus &&
+            std::ssize(tested[node.node]) < std::max(node.gpus_seen, node.gpus_allocated));
+  };
+  const auto is_lacking = [](const SourceRow& row) {
+    return row.required != 0 && std::isnan(row.time);
+  };
+  return std::ranges::any_of(nodes, is_left_out) ||
+         std::ranges::any_of(sources.rows(), is_lacking) ||
+         std::ranges::count(ranks, Status::implausible, &RankRow::status) > 0;
 }
 
 std::string title_of(const CaseRow& row) {

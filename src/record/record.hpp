@@ -17,6 +17,7 @@
 #include "src/record/node_row.hpp"
 #include "src/record/rank_row.hpp"
 #include "src/record/result_row.hpp"
+#include "src/record/sources.hpp"
 #include "src/record/spooled_table.hpp"
 
 namespace gpumuster {
@@ -35,6 +36,7 @@ struct Measured {
   /// idle link steps up, so these replace what it has sent before. Those of no observer stay.
   int observer = -1;
   std::vector<Observation> observations;
+  std::vector<SourceState> sources;
 
   static void fields(auto&& visit) {
     visit("results", &Measured::results);
@@ -43,6 +45,7 @@ struct Measured {
     visit("components", &Measured::components);
     visit("observer", &Measured::observer);
     visit("observations", &Measured::observations);
+    visit("sources", &Measured::sources);
   }
 };
 
@@ -50,6 +53,8 @@ struct Measured {
 struct Record {
   Provenance provenance;
   bool complete = false;
+  /// Whether the job is a test of its GPUs, which must then leave none out.
+  bool tests_gpus = false;
   std::vector<RankRow> ranks;
   std::vector<NodeRow> nodes;
   std::vector<CaseRow> cases;
@@ -71,6 +76,7 @@ struct Record {
   std::map<int, EvidenceRow> highest_readings;
   Components components;
   std::map<int, std::vector<ObservationRow>> observations_by_rank;
+  Sources sources;
 
   /// Replaces a rank's row, and enters its node and GPU as components. A finding against it stays.
   void describe(RankRow row);
@@ -87,7 +93,11 @@ struct Record {
   /// What several ranks have seen of one component is listed once.
   [[nodiscard]] std::vector<ObservationRow> observations() const;
 
-  [[nodiscard]] bool has_finding() const;
+  /// Whether some work went wrong.
+  [[nodiscard]] bool has_fault() const;
+
+  /// Whether the job had something, and was asked to test it, that it has no usable result for.
+  [[nodiscard]] bool leaves_something_untested() const;
 };
 
 /// As "sum cuda f32 2^28".

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <regex>
 
 namespace gpumuster {
 namespace {
@@ -12,8 +13,8 @@ using Json = nlohmann::ordered_json;
 
 constexpr std::array verdict_names{"pass", "note", "skipped", "inconclusive", "warn", "fail"};
 
-Verdict verdict_of(const Json& entry) {
-  const std::string name = entry.value("verdict", "note");
+Verdict verdict_of(const Json& entry, const char* key = "verdict") {
+  const std::string name = entry.value(key, "note");
   return static_cast<Verdict>(std::ranges::find(verdict_names, name) - verdict_names.begin());
 }
 
@@ -45,6 +46,10 @@ void read_causes(const Json& causes, Rules& into) {
                          .shared = of_finding.value("shared", false),
                          .blames_node = of_finding.value("blames_node", false),
                          .cleared_by_reset = entry.value("cleared_by_reset", false),
+                         .after_reset = verdict_of(entry, "after_reset"),
+                         .read_from = entry.value("read_from", ""),
+                         .shown_by = entry.value("shown_by", ""),
+                         .until_gpu_starts = entry.value("until_gpu_starts", false),
                          .precedence = static_cast<int>(into.causes.size())};
     if (const auto allowed = entry.find("allowed"); allowed != entry.end()) {
       into.causes[code].allowed = {allowed->at("count"), allowed->at("seconds"),
@@ -100,7 +105,12 @@ Rules read_rules() {
              .peers = numbers_of(all.at("peers")),
              .pcie_lane_gb_per_s = numbers_of(all.at("pcie_lane_gb_per_s")),
              .f32_lanes_per_multiprocessor = numbers_of(all.at("f32_lanes_per_multiprocessor")),
-             .bus_factors = numbers_of(all.at("bus_factors"))};
+             .bus_factors = numbers_of(all.at("bus_factors")),
+             .evidence = all.at("evidence"),
+             .shared_log = all.at("remarks").at("shared_log"),
+             .unknown_reset = all.at("remarks").at("unknown_reset"),
+             .nvlink_cards = all.at("nvlinks").at("cards"),
+             .nvlinks_built = numbers_of(all.at("nvlinks").at("built"))};
   read_causes(all.at("causes"), read);
   read_errors(all, read);
   read_rates(all, read);
@@ -119,6 +129,19 @@ const Rules& rules() {
 CudaErrorRule rule_for_cuda_error(int code) {
   const auto found = rules().cuda_errors.find(code);
   return found == rules().cuda_errors.end() ? CudaErrorRule{} : found->second;
+}
+
+bool is_card(const std::string& model) {
+  return std::regex_search(model, std::regex(rules().nvlink_cards));
+}
+
+double nvlinks_built(const std::string& model) {
+  for (const auto& [pattern, count] : rules().nvlinks_built) {
+    if (std::regex_search(model, std::regex(pattern))) {
+      return count;
+    }
+  }
+  return missing;
 }
 
 double bus_factor(const std::string& collective, double ranks) {

@@ -36,7 +36,7 @@ struct CauseRule {
   double warn_from = missing;
   double fail_from = missing;
   int fewest_readings = 1;
-  /// The column of a rank that says what its slot allows, if wiring can explain this.
+  /// If wiring can explain this: the column of a rank that says what its slot allows, or "nvlinks".
   std::string wired_like;
   std::vector<std::string> slows;
   bool shared = false;
@@ -44,6 +44,14 @@ struct CauseRule {
   std::optional<Allowance> allowed;
   /// Whether one that was logged before the run is history where the driver now asks for nothing.
   bool cleared_by_reset = false;
+  /// What is left of it then, where that is more than a note.
+  Verdict after_reset = Verdict::note;
+  /// The source of evidence that gives it, unless that is the kernel's log or an event.
+  std::string read_from;
+  /// The source that would still show it, had there been no reset.
+  std::string shown_by;
+  /// Whether it is history once its GPU has started.
+  bool until_gpu_starts = false;
   /// The lowest comes first where a GPU has several causes.
   int precedence = 0;
 };
@@ -57,6 +65,10 @@ struct StatusRule {
 
 /// When a CUDA error is the fault of the build or the job, and not of the node.
 enum class SetUpFault : std::uint8_t { never, unless_others_start, always };
+
+constexpr bool blames_set_up(SetUpFault rule, bool others_start) {
+  return rule == SetUpFault::always || (rule == SetUpFault::unless_others_start && !others_start);
+}
 
 struct CudaErrorRule {
   std::string cause;
@@ -108,12 +120,27 @@ struct Rules {
   std::map<std::string, double> pcie_lane_gb_per_s;
   std::map<std::string, double> f32_lanes_per_multiprocessor;
   std::map<std::string, double> bus_factors;
+  /// The words for each source of evidence.
+  std::map<std::string, std::string> evidence;
+  /// Why a copy of a kernel log does not count.
+  std::string shared_log;
+  /// What is said of an Xid that may be from before a reset.
+  std::string unknown_reset;
+  /// Regular expressions for a part of a model's name.
+  std::string nvlink_cards;
+  std::map<std::string, double> nvlinks_built;
 };
 
 const Rules& rules();
 
 /// Empty for a code that has no rule.
 CudaErrorRule rule_for_cuda_error(int code);
+
+/// Whether the model is a card in a slot, whose NVLinks work only through bridges.
+bool is_card(const std::string& model);
+
+/// How many NVLinks the model is built to use. Missing where the rules do not say.
+double nvlinks_built(const std::string& model);
 
 /// Bus bandwidth over algorithm bandwidth, as nccl-tests defines them.
 double bus_factor(const std::string& collective, double ranks);

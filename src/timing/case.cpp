@@ -13,6 +13,7 @@ std::vector<CaseRow> Case::rows() const {
     added.headline = metric.headline ? 1 : 0;
     added.memory_bound = metric.has_rate && traffic != Traffic::none ? 1 : 0;
     added.rated = metric.role == Role::work ? row.rated : 0;
+    added.rate_name = added.rated != 0 ? row.rate_name : "";
     added.same_bits = metric.role == Role::work ? row.same_bits : 0;
     added.fresh_process = probes.empty() ? 0 : 1;
     if (!metric.has_rate) {

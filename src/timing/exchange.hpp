@@ -58,6 +58,10 @@ struct Round {
   bool has_row = true;
   /// If there is one, it is asked when the round comes. The members must agree.
   std::function<bool()> is_needed;
+  /// Pairs without NVLink may share a PCIe uplink, so a round of pairs has a step for each of them.
+  /// Those with NVLink all go in step 0, and any other in its own.
+  int step = 0;
+  int own_step = 0;
 };
 
 struct ExchangePlan {

@@ -9,6 +9,17 @@
 
 namespace gpumuster::network {
 
+namespace {
+
+bool has_ucx_library() {
+  if constexpr (build::has_ucx) {
+    return can_load_ucx();
+  }
+  return false;
+}
+
+}  // namespace
+
 PortDriver::PortDriver(const Fabric& fabric, const Communicator& world, Device* gpu,
                        const std::filesystem::path& root)
     : fabric_(fabric), rank_(world.rank()) {
@@ -25,8 +36,8 @@ PortDriver::PortDriver(const Fabric& fabric, const Communicator& world, Device* 
   for (Contact& contact : own) {
     const Port& port = fabric.ends[contact.end].port;
     // A fabric that UCX does not know is no fault, and neither is a node without UCX.
-    if (port.is_connectx && contact.why_not.starts_with(cannot_open_adapter)) {
-      observe(contact.end, "tcp-fallback");
+    if (port.is_connectx && contact.address.empty() && has_ucx_library()) {
+      observe(contact.end, "tcp-fallback", contact.why_not);
     }
     if (counts[1] > counts[0] && port.is_rdma()) {
       ports_.erase(contact.end);
@@ -51,7 +62,8 @@ PortDriver::Contact PortDriver::open(int end, bool by_rdma, Device* gpu,
     if constexpr (build::has_ucx) {
       auto port = open_with_ucx(fabric_.ends[end].port, by_rdma, gpu, root);
       contact.address = port->address();
-      contact.path = port->path().text();
+      contact.by_rdma = port->path().by_rdma;
+      contact.from_gpu = port->path().from_gpu;
       if (port->path().lacks_gpudirect) {
         observe(end, "gpudirect-off");
       }
@@ -66,14 +78,19 @@ PortDriver::Contact PortDriver::open(int end, bool by_rdma, Device* gpu,
   return contact;
 }
 
-void PortDriver::observe(int end, const char* cause) {
+void PortDriver::observe(int end, const char* cause, const std::string& detail) {
   const std::string& node = fabric_.nodes[fabric_.ends[end].node].name;
-  observations_.push_back({{.name = node, .node = node}, {.cause = cause, .source = "ucx"}});
+  observations_.push_back(
+      {{.name = node, .node = node}, {.cause = cause, .source = "ucx", .detail = detail}});
 }
 
 ComponentRow PortDriver::component_of(int end) const {
   ComponentRow row = fabric_.component_of(end);
-  row.path = contacts_[end].path;
+  if (const Contact& contact = contacts_[end]; !contact.address.empty()) {
+    row.path = PortPath{contact.by_rdma, contact.from_gpu}.text();
+    row.transport = contact.by_rdma ? "rdma" : "tcp";
+    row.memory = contact.from_gpu ? "gpu" : "host";
+  }
   return row;
 }
 

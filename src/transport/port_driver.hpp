@@ -26,21 +26,23 @@ class PortDriver {
   struct Contact {
     int end = 0;
     Bytes address;
-    std::string path;
+    bool by_rdma = false;
+    bool from_gpu = false;
     /// If it has no address.
     std::string why_not;
 
     static void fields(auto&& visit) {
       visit("end", &Contact::end);
       visit("address", &Contact::address);
-      visit("path", &Contact::path);
+      visit("by_rdma", &Contact::by_rdma);
+      visit("from_gpu", &Contact::from_gpu);
       visit("why_not", &Contact::why_not);
     }
   };
 
  private:
   Contact open(int end, bool by_rdma, Device* gpu, const std::filesystem::path& root);
-  void observe(int end, const char* cause);
+  void observe(int end, const char* cause, const std::string& detail = "");
   [[nodiscard]] ComponentRow component_of(int end) const;
 
   const Fabric& fabric_;

@@ -119,8 +119,8 @@ bool ucx_load_cuda() {
 UcxAdapter ucx_adapter(const std::string& device) {
   const std::optional<uct_md_attr_t> domain = memory_domain(device);
   return {domain.has_value(),
-          domain && ((domain->cap.reg_mem_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0 ||
-                     has_dma_buf(domain))};
+          domain && (domain->cap.reg_mem_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0,
+          has_dma_buf(domain)};
 }
 
 }  // namespace gpumuster::network

@@ -28,8 +28,10 @@ bool ucx_load_cuda();
 /// What UCX can do with an RDMA adapter.
 struct UcxAdapter {
   bool is_found = false;
-  /// Whether the adapter can reach GPU memory, through nvidia-peermem or DMA-BUF.
-  bool reaches_gpus = false;
+  /// Whether the adapter can reach GPU memory, through nvidia-peermem.
+  bool has_peer_memory = false;
+  /// Whether it would take a DMA-BUF, which the GPU's driver must also give.
+  bool takes_dma_buf = false;
 };
 
 UcxAdapter ucx_adapter(const std::string& device);

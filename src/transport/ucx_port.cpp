@@ -5,6 +5,7 @@
 #include <cmath>
 #include <deque>
 #include <map>
+#include <set>
 #include <thread>
 
 #include "src/base/clock.hpp"
@@ -40,7 +41,8 @@ Owner<ucp_context_h> open_context(const std::string& device, const PortPath& pat
   return {context, UCX(ucp_cleanup)};
 }
 
-PortPath choose_path(const Port& port, bool by_rdma, bool has_gpu) {
+PortPath choose_path(const Port& port, bool by_rdma, bool has_gpu,
+                     const std::filesystem::path& root) {
   PortPath path{.by_rdma = by_rdma};
   if (!by_rdma) {
     path.why_host = has_gpu ? "TCP cannot send from GPU memory" : "";
@@ -50,14 +52,25 @@ PortPath choose_path(const Port& port, bool by_rdma, bool has_gpu) {
   const bool has_cuda = has_gpu && ucx_load_cuda();
   const UcxAdapter adapter = ucx_adapter(device);
   if (!adapter.is_found) {
-    throw Unsupported(fmt::format("{} {}", cannot_open_adapter, device));
+    throw Unsupported("UCX cannot open " + device);
   }
-  path.from_gpu = has_cuda && adapter.reaches_gpus;
-  path.lacks_gpudirect = has_cuda && !adapter.reaches_gpus;
+  const bool reaches_gpus =
+      adapter.has_peer_memory || (adapter.takes_dma_buf && has_dma_buf_driver(root));
+  path.from_gpu = has_cuda && reaches_gpus;
+  path.lacks_gpudirect = has_cuda && !reaches_gpus;
   if (has_gpu && !path.from_gpu) {
     path.why_host = has_cuda ? "GPUDirect RDMA is off" : "this UCX was built without CUDA";
   }
   return path;
+}
+
+/// Earlier releases abort the process when an endpoint is closed while it is still connecting.
+bool can_close_while_connecting() {
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned release = 0;
+  UCX(ucp_get_version)(&major, &minor, &release);
+  return std::tuple(major, minor, release) >= std::tuple(1U, 14U, 1U);
 }
 
 class UcxPort final : public DrivenPort {
@@ -65,7 +78,7 @@ class UcxPort final : public DrivenPort {
   UcxPort(Port port, bool by_rdma, Device* gpu, std::filesystem::path root)
       : port_(std::move(port)),
         root_(std::move(root)),
-        path_(choose_path(port_, by_rdma, gpu != nullptr)),
+        path_(choose_path(port_, by_rdma, gpu != nullptr, root_)),
         slots_(ucx_message_bytes, by_rdma ? 16 : 8, path_.from_gpu ? gpu : nullptr),
         context_(open_context(by_rdma ? port_.rdma_device : port_.interface, path_)) {
     // Registered once, so that no message pays for it.
@@ -85,6 +98,15 @@ class UcxPort final : public DrivenPort {
     ucp_worker_h worker = nullptr;
     check_ucx(UCX(ucp_worker_create)(context_.get(), &defaults, &worker), "ucp_worker_create");
     worker_ = {worker, UCX(ucp_worker_destroy)};
+  }
+
+  ~UcxPort() override {
+    // Destroying the worker would close what was abandoned. It all ends with the process.
+    if (has_abandoned_one_) {
+      static_cast<void>(worker_.release());
+      static_cast<void>(mapping_.release());
+      static_cast<void>(context_.release());
+    }
   }
 
   [[nodiscard]] PortPath path() const override { return path_; }
@@ -132,7 +154,11 @@ class UcxPort final : public DrivenPort {
 
   /// Fails what is still on its way there.
   void drop_endpoint(const Bytes& address) {
-    if (ucp_ep_h endpoint = std::exchange(endpoints_[address], nullptr)) {
+    ucp_ep_h endpoint = std::exchange(endpoints_[address], nullptr);
+    const bool was_connected = connected_.erase(address) > 0;
+    if (endpoint != nullptr && !was_connected && path_.by_rdma && !can_close_while_connecting()) {
+      has_abandoned_one_ = true;
+    } else if (endpoint != nullptr) {
       const ucp_request_param_t at_once{.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                         .flags = UCP_EP_CLOSE_FLAG_FORCE};
       if (void* request = UCX(ucp_ep_close_nbx)(endpoint, &at_once); UCS_PTR_IS_PTR(request)) {
@@ -149,6 +175,9 @@ class UcxPort final : public DrivenPort {
   Owner<ucp_mem_h> mapping_;
   Owner<ucp_worker_h> worker_;
   std::map<Bytes, ucp_ep_h> endpoints_;
+  /// Those to which a message has got through.
+  std::set<Bytes> connected_;
+  bool has_abandoned_one_ = false;
 };
 
 /// Keeps a message on its way for each slot. A send ends only once the other end has taken it,
@@ -279,6 +308,9 @@ class UcxFlow final : public Flow {
     }
     requests_.pop_front();
     check_path(status);
+    if (sends_ && messages_ == 0) {
+      port_.connected_.insert(address_);
+    }
     has_ended_ = sends_ ? is_ending_ && requests_.empty() : arrived.length == 0;
     if (has_ended_) {
       drop_requests();
@@ -317,6 +349,10 @@ std::unique_ptr<Flow> UcxPort::flow_to(const Bytes& address, int round) {
 }
 
 }  // namespace
+
+bool can_load_ucx() {
+  return attempt([] { ucx_function("ucp_init_version"); }).ok();
+}
 
 std::unique_ptr<DrivenPort> open_with_ucx(const Port& port, bool by_rdma, Device* gpu,
                                           const std::filesystem::path& root) {

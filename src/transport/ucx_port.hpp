@@ -16,9 +16,6 @@ namespace gpumuster::network {
 /// Large enough for the line rate of a 400 Gb/s port, with several on their way.
 constexpr Index ucx_message_bytes = 1 << 18;
 
-/// How the error begins where UCX is there, but lacks that adapter.
-constexpr const char* cannot_open_adapter = "UCX cannot open";
-
 struct PortPath {
   bool by_rdma = false;
   bool from_gpu = false;
@@ -40,6 +37,8 @@ class DrivenPort : public Interface {
   /// Both ends give the same `round`, and never the same one twice. The port outlives the flow.
   virtual std::unique_ptr<Flow> flow_to(const Bytes& address, int round) = 0;
 };
+
+bool can_load_ucx();
 
 /// By RDMA, or else by TCP over the port's interface. `gpu` may be null. The port's counters are
 /// read under `root`. Throws `Unsupported` where UCX cannot drive it that way.

@@ -118,8 +118,10 @@ std::vector<Case> compute_cases(const Request& request) {
 }
 
 std::vector<Case> transfer_cases(const Request& /*request*/) {
-  Case made = counting(
-      "transfer", {.variant = "to-device", .bytes = 50'000'000, .resource = Resource::host_link});
+  Case made = counting("transfer", {.variant = "to-device",
+                                    .bytes = 50'000'000,
+                                    .resource = Resource::host_link,
+                                    .rate_name = "copy to-device"});
   made.metrics.resize(1);
   return {made};
 }

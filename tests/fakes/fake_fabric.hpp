@@ -5,6 +5,7 @@
 //   at "links" also: error (NCCL does not start), broken (the GPU fails), stuck (it never ends a
 //   collective), freeze (its process stops in one), hidden (it sees no other GPU), no-p2p and nvls
 //   at "rail" also: sockets and no-gpudirect
+// A node's nvls-error or hidden-error at "nccl" gives that error the words of the real NCCL.
 // With "pcie" at "nvml" it has no NVLink, and shares a PCIe switch with one other GPU.
 #pragma once
 

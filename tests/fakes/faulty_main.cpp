@@ -58,17 +58,19 @@ Environment environment() {
     between_gpus.from_suite = Suite::full;
     benchmarks.push_back(between_gpus);
   }
-  return {.benchmarks = benchmarks,
-          .open_gpu = open_fake,
-          .probe = own_program().replace_filename("fake-probe"),
-          .evidence = {.nvml_library = own_program().replace_filename(
-                           variable("FAKE_SLICES") ? "libfake-mig-nvml.so" : "libfake-nvml.so"),
-                       .pci_devices = variable("FAKE_PCI_DEVICES").value_or("/nonexistent"),
-                       .kernel_log = variable("FAKE_KERNEL_LOG").value_or("/dev/null"),
-                       .root = variable("FAKE_ROOT").value_or("/")},
-          .open_links = open_fake_links,
-          .nccl_library = own_program().replace_filename(
-              has_fault(node(), "nccl", "absent") ? "libnccl.so.2" : "libfake-nccl.so")};
+  return {
+      .benchmarks = benchmarks,
+      .open_gpu = open_fake,
+      .probe = own_program().replace_filename("fake-probe"),
+      .evidence = {.nvml_library = own_program().replace_filename(
+                       variable("FAKE_SLICES") ? "libfake-mig-nvml.so" : "libfake-nvml.so"),
+                   .pci_devices = variable("FAKE_PCI_DEVICES").value_or("/nonexistent"),
+                   .kernel_log = variable("FAKE_KERNEL_LOG")
+                                     .value_or(own_program().replace_filename("fake-kernel.log")),
+                   .root = variable("FAKE_ROOT").value_or("/")},
+      .open_links = open_fake_links,
+      .nccl_library = own_program().replace_filename(
+          has_fault(node(), "nccl", "absent") ? "libnccl.so.2" : "libfake-nccl.so")};
 }
 
 }  // namespace

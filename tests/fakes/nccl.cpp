@@ -182,7 +182,14 @@ Result ncclGetVersion(int* version) {
   return nccl::success;
 }
 const char* ncclGetErrorString(Result /*result*/) { return "unhandled system error"; }
-const char* ncclGetLastError(nccl::Handle /*handle*/) { return "the fake NCCL does not start"; }
+const char* ncclGetLastError(nccl::Handle /*handle*/) {
+  const std::string error = fault(node(), "nccl");
+  if (error == "nvls-error") {
+    return "Failed to bind NVLink SHARP (NVLS) Multicast memory of size 2097152 : CUDA error 1";
+  }
+  return error == "hidden-error" ? "Cuda failure 101 'invalid device ordinal'"
+                                 : "the fake NCCL does not start";
+}
 
 Result ncclGetUniqueId(nccl::UniqueId* id) {
   process().roots.push_back(std::make_unique<SharedMemory>(most_members * sizeof(Slot)));

@@ -5,7 +5,9 @@
 // load has begun). Or a value for xid (one event), recovery, sram, memory-temperature, fabric (its
 // state), fabric-health, nvlinks-up (of 18), and for the growth at each reading of replays,
 // brake-ns, and NVLink 3's nvlink-replays and nvlink-crc. With old-driver, none of those can be
-// read.
+// read. Or a value for fabric-mask, fabric-version (the newest that it knows), cluster, clique,
+// module, default-power-limit, retirement-pending or nvlink-ber, or for the growth of NVLink 3's
+// field-N and of c2c-errors.
 #include <cstring>
 #include <map>
 #include <memory>
@@ -61,8 +63,17 @@ std::optional<unsigned long long> field_of(Handle gpu, unsigned id, unsigned lin
       return link == 3 ? grown(gpu, "nvlink-replays") : 7;
     case field::nvlink_crc_errors:
       return link == 3 ? grown(gpu, "nvlink-crc") : 7;
+    case field::c2c_links:
+      return has(gpu, "c2c") ? std::optional(10U) : std::nullopt;
+    case field::c2c_errors.front():
+      return link == 3 ? grown(gpu, "c2c-errors") : 7;
+    case field::nvlink5_effective_error_rate:
+      // The second is how the driver says that there were no errors.
+      return link == 3 ? value(gpu, "nvlink-ber", 0xfff) : 0xfff;
     default:
-      return std::nullopt;
+      const std::string name = "field-" + std::to_string(id);
+      return is_set(gpu, name.c_str()) && link == 3 ? std::optional(grown(gpu, name.c_str()))
+                                                    : std::nullopt;
   }
 }
 
@@ -106,6 +117,16 @@ Result nvmlDeviceGetSerial(Handle gpu, char* text, unsigned size) {
 Result nvmlDeviceGetPowerUsage(Handle /*gpu*/, unsigned* /*milliwatts*/) { return not_supported; }
 Result nvmlDeviceGetEnforcedPowerLimit(Handle gpu, unsigned* milliwatts) {
   return give(milliwatts, 1000 * value(gpu, "power-limit", 700));
+}
+Result nvmlDeviceGetPowerManagementDefaultLimit(Handle gpu, unsigned* milliwatts) {
+  return give(milliwatts, 1000 * value(gpu, "default-power-limit", 700));
+}
+Result nvmlDeviceGetModuleId(Handle gpu, unsigned* module) {
+  return is_set(gpu, "module") ? give(module, value(gpu, "module", 1)) : not_supported;
+}
+Result nvmlDeviceGetRetiredPagesPendingStatus(Handle gpu, unsigned* is_pending) {
+  return is_set(gpu, "retirement-pending") ? give(is_pending, value(gpu, "retirement-pending", 0))
+                                           : not_supported;
 }
 Result nvmlDeviceGetTemperature(Handle gpu, int /*sensor*/, unsigned* degrees) {
   return give(degrees, value(gpu, "temperature", 60));
@@ -177,14 +198,30 @@ Result nvmlDeviceGetSramEccErrorStatus(Handle gpu, gpumuster::nvml::SramStatus* 
 }
 
 Result nvmlDeviceGetNvLinkState(Handle gpu, unsigned link, unsigned* is_up) {
+  constexpr Result invalid_argument = 2;
+  if (link >= 18) {
+    return invalid_argument;
+  }
   return has(gpu, "pcie") || has(gpu, "old-driver")
              ? not_supported
              : give(is_up, link < value(gpu, "nvlinks-up", 18) ? 1U : 0U);
 }
 
 Result nvmlDeviceGetGpuFabricInfoV(Handle gpu, gpumuster::nvml::FabricInfo* fabric) {
-  fabric->first.state = value(gpu, "fabric", gpumuster::nvml::fabric_completed);
-  fabric->health = value(gpu, "fabric-health", 1);
+  constexpr Result version_mismatch = 25;
+  const unsigned version = fabric->version >> 24U;
+  if (version > value(gpu, "fabric-version", 3)) {
+    return version_mismatch;
+  }
+  fabric->first.state =
+      value(gpu, "fabric", has(gpu, "pcie") ? 0 : gpumuster::nvml::fabric_completed);
+  fabric->first.cluster.back() = value(gpu, "cluster", 0);
+  fabric->first.clique = value(gpu, "clique", 0);
+  // Four faults that are false, and a configuration that is right.
+  fabric->health_mask = value(gpu, "fabric-mask", 0x1aa);
+  if (version == 3) {
+    fabric->health = value(gpu, "fabric-health", 1);
+  }
   return has(gpu, "old-driver") ? not_supported : 0;
 }
 

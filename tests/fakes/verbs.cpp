@@ -33,6 +33,16 @@ ucs_status_t ucp_config_modify(ucp_config_t* config, const char* name, const cha
   return real<decltype(ucp_config_modify)>("ucp_config_modify")(config, name, meant.c_str());
 }
 
+ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t* memory,
+                         ucp_mem_h* mapping) {
+  static int calls = 0;
+  // As under a low ulimit -l. It is tried with a GPU and without, and then by TCP.
+  if (std::getenv("FAKE_LOW_MEMLOCK") != nullptr && ++calls <= 2) {
+    return UCS_ERR_IO_ERROR;
+  }
+  return real<decltype(ucp_mem_map)>("ucp_mem_map")(context, memory, mapping);
+}
+
 ucs_status_t uct_component_query(uct_component_h component, uct_component_attr_t* facts) {
   const auto query = real<decltype(uct_component_query)>("uct_component_query");
   uct_component_attr_t named{.field_mask = UCT_COMPONENT_ATTR_FIELD_NAME};

@@ -24,7 +24,7 @@ std::vector<network::RankView> read_nodes(int rails, Record& record) {
     std::string address;
     std::string pattern;
     std::istringstream(line) >> node.node >> address >> pattern;
-    node.switches = network::switches_in(address, pattern);
+    node.switches = network::switches_in(address, pattern, node.node);
     for (int rail = 0; rail < rails; ++rail) {
       const std::string name = "mlx5_" + std::to_string(rail);
       node.ports.push_back({.name = name,

@@ -31,7 +31,7 @@ TEST(Audit, AnImplausibleFigureIsARowAndNoFinding) {
   enter_lesson(lessons().front(), {{{.label = "x", .samples = {1e-6}, .bytes = 1'000'000'000}}},
                record);
   EXPECT_EQ(record.results.at(0).status, Status::implausible);
-  EXPECT_FALSE(record.has_finding());
+  EXPECT_FALSE(record.has_fault());
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "src/launch/allocation.hpp"
 #include "src/launch/binding.hpp"
 #include "src/launch/host_list.hpp"
+#include "src/record/record.hpp"
 #include "tests/unit/expect.hpp"
 
 namespace gpumuster {
@@ -56,7 +57,7 @@ TEST(Allocation, ANodeWithoutARankHasARowAndNoBlame) {
   VisibleGpus rank = sees({"0"}, {.listed = {"0"}});
   rank.node = "n2";
   EXPECT_EQ(described(bind_gpus({rank}, {.expect_gpus = 1}, nodes).nodes), described(nodes));
-  EXPECT_TRUE(has_untested_node(nodes));
+  EXPECT_TRUE(Record{.nodes = nodes}.leaves_something_untested());
 }
 
 TEST(Allocation, AStepAnswersForItsOwnNodes) {

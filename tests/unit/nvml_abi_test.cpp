@@ -70,7 +70,7 @@ TEST(NvmlHeader, HasOurConstants) {
         same(nvml::capability_nvlink, NVML_P2P_CAPS_INDEX_NVLINK),
         same(nvml::capability_is_there, NVML_P2P_STATUS_OK),
         same(nvml::xid_events, nvmlEventTypeXidCriticalError),
-        same(nvml::most_nvlinks, NVML_NVLINK_MAX_LINKS),
+        same(nvml::most_nvlinks >= NVML_NVLINK_MAX_LINKS, true),
         same(nvml::text_size, NVML_DEVICE_UUID_V2_BUFFER_SIZE),
         same(nvml::clock_setting, nvmlClocksThrottleReasonApplicationsClocksSetting),
         same(nvml::hardware_slowdown, nvmlClocksThrottleReasonHwSlowdown),
@@ -89,6 +89,27 @@ TEST(NvmlHeader, HasOurConstants) {
         same(nvml::field::instant_power, NVML_FI_DEV_POWER_INSTANT),
         same(nvml::field::nvlink5_bad_packets, NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS),
         same(nvml::field::nvlink5_recoveries, NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS),
+        same(nvml::field::nvlink5_malformed_packets,
+             NVML_FI_DEV_NVLINK_COUNT_MALFORMED_PACKET_ERRORS),
+        same(nvml::field::nvlink5_overruns, NVML_FI_DEV_NVLINK_COUNT_BUFFER_OVERRUN_ERRORS),
+        same(nvml::field::nvlink5_remote_errors, NVML_FI_DEV_NVLINK_COUNT_RCV_REMOTE_ERRORS),
+        same(nvml::field::nvlink5_bad_headers, NVML_FI_DEV_NVLINK_COUNT_RCV_GENERAL_ERRORS),
+        same(nvml::field::nvlink5_integrity_errors,
+             NVML_FI_DEV_NVLINK_COUNT_LOCAL_LINK_INTEGRITY_ERRORS),
+        same(nvml::field::nvlink5_effective_errors, NVML_FI_DEV_NVLINK_COUNT_EFFECTIVE_ERRORS),
+        same(nvml::field::nvlink5_effective_error_rate, NVML_FI_DEV_NVLINK_COUNT_EFFECTIVE_BER),
+        same(nvml::field::nvlink5_symbol_errors, NVML_FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS),
+        same(nvml::field::c2c_links, NVML_FI_DEV_C2C_LINK_COUNT),
+        same(nvml::field::c2c_errors[0], NVML_FI_DEV_C2C_LINK_ERROR_INTR),
+        same(nvml::field::c2c_errors[1], NVML_FI_DEV_C2C_LINK_ERROR_REPLAY),
+        same(nvml::field::c2c_errors[2], NVML_FI_DEV_C2C_LINK_ERROR_REPLAY_B2B),
+        same(nvml::fabric_degraded_bits, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_DEGRADED_BW),
+        same(nvml::fabric_route_bits[0], NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_ROUTE_RECOVERY),
+        same(nvml::fabric_route_bits[1], NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_ROUTE_UNHEALTHY),
+        same(nvml::fabric_route_bits[2], NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_ACCESS_TIMEOUT_RECOVERY),
+        same(nvml::fabric_configuration_bits,
+             NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_INCORRECT_CONFIGURATION),
+        same(nvml::SecondFabricInfo().version, nvmlGpuFabricInfo_v2),
         same(nvml::field::recovery_action, NVML_FI_DEV_GET_GPU_RECOVERY_ACTION),
         same(action("none"), NVML_GPU_RECOVERY_ACTION_NONE),
         same(action("reset"), NVML_GPU_RECOVERY_ACTION_GPU_RESET),
@@ -127,6 +148,7 @@ TEST(NvmlHeader, HasOurFieldsInTheirPlaces) {
   EXPECT_EQ(offsetof(nvml::FirstFabricInfo, state), offsetof(nvmlGpuFabricInfo_t, state));
   EXPECT_EQ(offsetof(nvml::FabricInfo, first.status), offsetof(nvmlGpuFabricInfoV_t, status));
   EXPECT_EQ(offsetof(nvml::FabricInfo, first.state), offsetof(nvmlGpuFabricInfoV_t, state));
+  EXPECT_EQ(offsetof(nvml::FabricInfo, health_mask), offsetof(nvmlGpuFabricInfo_v2_t, healthMask));
   EXPECT_EQ(offsetof(nvml::FabricInfo, health), offsetof(nvmlGpuFabricInfoV_t, healthSummary));
 }
 

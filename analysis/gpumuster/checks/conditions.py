@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
 
 import pandas as pd
 
 from gpumuster import text
 from gpumuster.checks.hosts import host_symptoms
-from gpumuster.checks.observed import gpus_of, observed_symptoms
+from gpumuster.checks.observed import observed_symptoms
 from gpumuster.checks.outcomes import Part, Symptom
-from gpumuster.checks.settings import is_odd_power_limit, odd_settings
+from gpumuster.checks.settings import odd_models, odd_settings
+from gpumuster.checks.wiring import gpus_of
 from gpumuster.file.results import Run
 from gpumuster.machine.rules import CAUSES, RULES
 
@@ -29,7 +32,12 @@ class Conditions:
         ]
         self.observed = observed_symptoms(run, baseline)
         self.of_hosts = host_symptoms(run, baseline)
-        self.symptoms = [*self.observed, *odd_settings(run, baseline), *self.of_hosts]
+        self.symptoms = [
+            *self.observed,
+            *odd_settings(run, baseline),
+            *odd_models(run),
+            *self.of_hosts,
+        ]
         self._of_part: dict[Part, list[Symptom]] = defaultdict(list)
         for symptom in sorted(
             [*self.symptoms, *self._differences(baseline)],
@@ -61,8 +69,8 @@ class Conditions:
         odd = [
             symptom
             for symptom in seen
-            if symptom.code == "odd-setting"
-            and not ("power-limit" in likely and is_odd_power_limit(symptom))
+            if symptom.cause == "odd-setting"
+            and not ("power-limit" in likely and symptom.code == "odd-power-limit")
         ]
         phrases = [symptom.sentence.removeprefix("shows ") for symptom in (*likely.values(), *odd)]
         return code, f"likely cause: {', and '.join(phrases)}" if phrases else "no cause is known"
@@ -76,17 +84,19 @@ class Conditions:
         excess: float = math.nan,
         case: str = "",
         stands_out: bool = False,
+        tests: Iterable[str] = (),
     ) -> Symptom:
         code, why = self.explain(rank, resource)
         part, sentence = self.parts[rank], f"{what}; {why}"
+        symptom = Symptom(part, verdict, code, sentence, excess, case, stands_out, rank)
+        symptom = replace(symptom, tests=frozenset(tests))
         if CAUSES[code].blames_node:
             sentence = f"the host's path to {part.in_node} {sentence}"
-            return Symptom(
-                Part.of_node(part.node), verdict, code, sentence, excess, case, stands_out
-            )
-        if part.kind == "node":
-            sentence = f"rank {rank} {sentence}"
-        return Symptom(part, verdict, code, sentence, excess, case, stands_out, rank)
+            node = Part.of_node(part.node)
+            return replace(symptom, part=node, sentence=sentence, rank=-1, via=(part,))
+        return (
+            replace(symptom, sentence=f"rank {rank} {sentence}") if part.kind == "node" else symptom
+        )
 
     def _differences(self, baseline: Run | None) -> list[Symptom]:
         """What is no fault by itself, but would explain a slow GPU."""

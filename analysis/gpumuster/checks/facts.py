@@ -12,8 +12,10 @@ import pandas as pd
 from gpumuster.checks import timings
 from gpumuster.checks.conditions import Conditions
 from gpumuster.checks.network.flows import Fabric
-from gpumuster.checks.outcomes import Part
+from gpumuster.checks.outcomes import Part, Symptom
 from gpumuster.checks.peers import Limits
+from gpumuster.checks.sources import Sources
+from gpumuster.checks.work import cases_named, test_names
 from gpumuster.file.results import Run
 from gpumuster.machine.expected import against_hardware
 from gpumuster.machine.rates import cases_with
@@ -26,12 +28,21 @@ class Facts:
     run: Run
     limits: Limits
     baseline: Run | None = None
-    # Ranks whose work across nodes a later run has repeated.
-    retested: frozenset[int] = frozenset()
+    # False where the baseline is only an earlier one of several runs.
+    is_baseline_asked: bool = True
 
     @cached_property
     def conditions(self) -> Conditions:
         return Conditions(self.run, self.baseline)
+
+    @cached_property
+    def sources(self) -> Sources:
+        return Sources(self.run, self.conditions)
+
+    @cached_property
+    def tests(self) -> list[str]:
+        """The name of each case's test."""
+        return test_names(self.run.cases)
 
     @cached_property
     def times(self) -> pd.DataFrame:
@@ -65,6 +76,21 @@ class Facts:
             (cases["scope"] != "") & (cases["collective"] != "")
         )
         return set(cases["resource"][cases["role"].isin(["work", "link"]) | is_between_gpus])
+
+    def observed_in(self, benchmark: str) -> list[Symptom]:
+        """The findings among what that benchmark has observed."""
+        return [each for each in self.conditions.observed if each.flags and benchmark in each.tests]
+
+    def parts_in(self, rows: pd.DataFrame, name: str) -> list[Part]:
+        """The parts of those `rows` of results that are of that test or benchmark."""
+        return self.parts_of(rows["rank"][cases_named(self.run.cases, name)[rows["case"]]])
+
+    def parts_that_ran(self, name: str) -> list[Part]:
+        rows = self.run.outcomes
+        if not (cases := cases_named(self.run.cases, name)).any():
+            return []
+        rows = rows[cases[rows["case"]]]
+        return self.parts_of(rows["rank"][rows["status"] != "skipped"])
 
     def parts_of(self, ranks: Iterable[int]) -> list[Part]:
         """Their GPUs, or their nodes where they have none."""

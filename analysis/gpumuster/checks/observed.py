@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Hashable
+from collections import defaultdict
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gpumuster import text
 from gpumuster.checks.outcomes import Part, Symptom
+from gpumuster.checks.wiring import Wiring
 from gpumuster.file.results import Run
-from gpumuster.machine.rules import CAUSES
+from gpumuster.file.schema import FAULTS
+from gpumuster.machine.rules import CAUSES, RULES
 
-
-def gpus_of(run: Run) -> pd.DataFrame:
-    """`run.ranks`, with the highest temperature and the best link that each showed under load."""
-    highest = run.highest_readings(["temperature_c", "pcie_width", "pcie_generation"])
-    return run.ranks.join(highest).assign(was_read=run.ranks["rank"].isin(highest.index))
+# The source that is the table `evidence`.
+READINGS = "readings"
+FROM_LOG = "kernel log"
 
 
 def parts_of(run: Run, numbers: pd.Series[int]) -> dict[int, Part]:
     """For those rows of `run.components`."""
     rows = run.components.loc[numbers.unique()]
-    gpus = run.ranks[run.ranks["gpu_uuid"].isin(rows["name"])]
+    names = ["node", "gpu_uuid", "pci_address", "gpu_model", "gpu_index"]
+    gpus = run.ranks.loc[run.ranks["gpu_uuid"].isin(rows["name"]), names]
     of_rank = {(gpu["node"], gpu["gpu_uuid"]): Part.of_rank(gpu) for gpu in text.records(gpus)}
     return {
         number: of_rank.get((row["node"], row["name"]))
@@ -31,52 +34,70 @@ def parts_of(run: Run, numbers: pd.Series[int]) -> dict[int, Part]:
             row["kind"],
             row["name"],
             row["node"],
-            row["pci_address"],
+            row["pci_address"] if row["kind"] == "gpu" else "",
             "" if row["kind"] == "node" else row["model"],
         )
         for number, row in zip(rows.index, text.records(rows), strict=True)
     }
 
 
+def shares_its_log(run: Run) -> pd.Series[bool]:
+    """For each of `run.sources`, whether it is a copy of a log that another node has read too."""
+    marked = run.sources[run.sources["fingerprint"] != 0]
+    readers = marked.groupby("fingerprint")["component"].transform("nunique")
+    return readers.reindex(run.sources.index) > 1
+
+
+def source_of(row: dict[str, Any]) -> str:
+    """The source, or the benchmark, that shows it again for as long as it lasts."""
+    rule = CAUSES[row["cause"]]
+    if row["log_line"] or row["source"] == FROM_LOG:
+        return "kernel-log"
+    return rule.read_from or ("xid-events" if rule.cleared_by_reset else READINGS)
+
+
+def verdict_on(row: dict[str, Any]) -> str:
+    """By its numbers alone. Empty for one that does not count."""
+    rule = CAUSES[row["cause"]]
+    is_slight = row["readings"] < rule.fewest_readings or rule.allows(row)
+    return "" if is_slight else rule.verdict_on(row["value"])
+
+
 def observed_symptoms(run: Run, baseline: Run | None = None) -> list[Symptom]:
     """The sentence of each is "shows" and its rule's phrase."""
     rows = run.observations[run.observations["cause"].isin(list(CAUSES))]
+    if rows.empty:
+        return []
+    nodes = run.components["node"].to_numpy()
+    sharing = nodes[run.sources["component"][shares_its_log(run)].to_numpy(int)]
+    rows = rows[~((rows["source"] == FROM_LOG) & np.isin(nodes[rows["component"]], sharing))]
     rows = rows.assign(is_from_before=(rows["log_line"] != "") & rows["time"].isna())
     # Merged runs may have seen it twice.
     rows = rows.sort_values("value", kind="stable").drop_duplicates(
         ["component", "part", "cause", "detail", "is_from_before"], keep="last"
     )
     parts = parts_of(run, rows["component"])
-    wiring = _Wiring(run, baseline)
-    is_clear = _asks_for_nothing(run)
+    wiring, resets = Wiring(run, baseline), _Resets(run, rows)
     is_judged = (run.components["kind"] != "port") | (run.components["used_for"] == "jobs")
     symptoms = []
     for row in text.records(rows[is_judged.to_numpy()[rows["component"]]].sort_index()):
-        code, part = row["cause"], parts[row["component"]]
-        rule = CAUSES[code]
-        if row["readings"] < rule.fewest_readings or rule.allows(row):
+        part, rule, source = parts[row["component"]], CAUSES[row["cause"]], source_of(row)
+        if not (verdict := verdict_on(row)):
             continue
-        verdict = rule.verdict_on(row["value"])
-        if rule.cleared_by_reset and row["is_from_before"]:
-            if is_clear.get(part.name):
-                verdict, code, rule = "note", "old-xid", CAUSES["old-xid"]
-            elif part.name not in is_clear and rule.action != "reboot-node":
-                # It may have been reset since, which leaves no line in the log.
-                verdict = "warn"
+        is_under_load = source == READINGS or rule.fewest_readings > 1 or row["seconds"] > 0
+        symptom = Symptom(
+            part,
+            verdict,
+            row["cause"],
+            f"shows {rule.phrase(row)}",
+            tests=frozenset({source}),
+            loads=tuple(rule.slows) if is_under_load else (),
+        )
         if rule.wired_like and wiring.explains(row, part):
-            verdict, code = "note", "wiring"
-        symptoms.append(Symptom(part, verdict, code, f"shows {rule.phrase(row)}"))
+            symptoms.append(replace(symptom, verdict="note", code="wiring"))
+        else:
+            symptoms.append(resets.as_it_stands(symptom, row))
     return symptoms
-
-
-def _asks_for_nothing(run: Run) -> dict[Hashable, bool]:
-    """For each GPU and node of the job, whether the driver said that it needs no reset."""
-    is_clear = run.ranks["recovery_action"] == "none"
-    return {
-        name: bool(clear)
-        for key in ("gpu_uuid", "node")
-        for name, clear in is_clear.groupby(run.ranks[key]).all().items()
-    }
 
 
 def unknown_causes(run: Run) -> list[str]:
@@ -84,25 +105,42 @@ def unknown_causes(run: Run) -> list[str]:
     return sorted(set(run.observations["cause"]) - set(CAUSES))
 
 
-class _Wiring:
-    """Tells a link that is built narrow from one that has trained low."""
+class _Resets:
+    """Says whether what was logged before the run still stands."""
 
-    def __init__(self, run: Run, baseline: Run | None) -> None:
-        self.gpus = run.ranks.drop_duplicates("gpu_uuid").set_index("gpu_uuid")
-        self.read: Counter[str] = Counter()
-        self.alike: Counter[tuple[str, str, float]] = Counter()
-        for each in filter(None, (run, baseline)):
-            read = each.ranks[gpus_of(each)["was_read"]]
-            self.read.update(read.drop_duplicates(["node", "gpu_uuid"])["gpu_model"])
-            seen = each.observations.drop_duplicates(["component", "cause"])
-            models = each.components["model"].to_numpy()[seen["component"]]
-            self.alike.update(zip(models, seen["cause"], seen["value"], strict=True))
+    def __init__(self, run: Run, rows: pd.DataFrame) -> None:
+        ranks, self._sources = run.ranks, run.sources
+        self._actions: dict[str, set[str]] = defaultdict(set)
+        for key in ("gpu_uuid", "node"):
+            for name, action in zip(ranks[key], ranks["recovery_action"], strict=True):
+                self._actions[name].add(action)
+        self._started = set(ranks["gpu_uuid"][~ranks["status"].isin(FAULTS)])
+        self._shown = {
+            (component, CAUSES[cause].read_from)
+            for component, cause in zip(rows["component"], rows["cause"], strict=True)
+        }
 
-    def explains(self, row: dict[str, Any], gpu: Part) -> bool:
-        column, read = CAUSES[row["cause"]].wired_like, self.read[gpu.model]
-        alike = self.alike[gpu.model, row["cause"], row["value"]]
-        if column == "peers":
-            return 2 * alike > read
-        slot, all_alike = self.gpus[column][gpu.name], alike == read
-        # A lone GPU has only its slot to be held against.
-        return bool(row["value"] == slot or (all_alike and (read > 1 or not slot > row["value"])))
+    @cached_property
+    def _clear(self) -> set[tuple[int, str]]:
+        """The sources that were read for a component, and show nothing."""
+        read = self._sources[self._sources["time"].notna()]
+        read = read[read["source"].isin({rule.shown_by for rule in CAUSES.values()})]
+        return set(zip(read["component"], read["source"], strict=True)) - self._shown
+
+    def as_it_stands(self, symptom: Symptom, row: dict[str, Any]) -> Symptom:
+        rule, actions = CAUSES[symptom.code], self._actions.get(symptom.part.name)
+        if rule.until_gpu_starts and symptom.part.name in self._started:
+            return replace(symptom, verdict="pass")
+        if not (rule.cleared_by_reset and row["is_from_before"]):
+            return symptom
+        if actions is None:
+            # It may have been reset since, which leaves no line in the log.
+            return symptom if rule.action == "reboot-node" else replace(symptom, verdict="warn")
+        if actions == {"none"} or (row["component"], rule.shown_by) in self._clear:
+            if rule.after_reset != "note":
+                return replace(symptom, verdict=rule.after_reset)
+            sentence = f"shows {CAUSES['old-xid'].phrase(row)}"
+            return replace(symptom, verdict="note", code="old-xid", sentence=sentence)
+        if actions == {""} and rule.action.startswith("reset-"):
+            return replace(symptom, sentence=symptom.sentence + RULES["remarks"]["unknown_reset"])
+        return symptom

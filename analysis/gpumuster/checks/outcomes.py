@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,6 +28,12 @@ class Part:
     # The nodes of a group.
     members: tuple[str, ...] = ()
     index: float = field(default=math.nan, compare=False)
+
+    @property
+    def slot(self) -> tuple[str, str]:
+        """Its place, which another card may take. The slices of a GPU share its address."""
+        is_card = self.kind == "gpu" and not self.name.startswith("MIG-")
+        return self.node, self.pci_address if is_card and self.pci_address else self.name
 
     @staticmethod
     def of_rank(rank: dict[str, Any]) -> Part:
@@ -84,6 +90,12 @@ class Symptom:
     ranks: frozenset[int] = frozenset()
     # The name of the check that found it.
     check: str = ""
+    # What a later run must repeat to clear it: tests, benchmarks, rates or sources, by name.
+    tests: frozenset[str] = frozenset()
+    # The resources that the later run must load too, where this one did.
+    loads: Sequence[str] = ()
+    # The parts on which it was measured, where those are not `part`.
+    via: tuple[Part, ...] = ()
 
     @property
     def cause(self) -> str:
@@ -109,6 +121,10 @@ class Passed:
     # What the verdict prints as checked: a few words, or a line for each figure.
     words: str = ""
     figures: Sequence[str] = ()
+    # Those held against it in one of a symptom's `tests`, where that is not all of `parts`.
+    parts_in: Callable[[str], Collection[Part]] | None = None
+    # Whether the reference was only the run's other parts, which may all be as sick.
+    among_peers: bool = False
 
 
 @dataclass(frozen=True)
@@ -117,6 +133,8 @@ class NotChecked:
 
     words: str
     parts: Collection[Part] = ()
+    # Whether the job was asked for it, so that the run cannot end well without.
+    is_required: bool = False
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ SETTINGS = {
 }
 # Drivers reserve a little more or less of the same memory.
 SAME_MEMORY_WITHIN = 0.01
+# A model with no more than this share of a fleet's GPUs may have been delivered by mistake.
+RARE_MODEL = 1 / 8
 
 
 def setting_text(setting: str, value: Any) -> str:
@@ -35,11 +37,6 @@ def differ(setting: str, one: Any, other: Any) -> bool:
     if setting == "memory_bytes":
         return bool(abs(one - other) > SAME_MEMORY_WITHIN * other)
     return bool(one != other)
-
-
-def is_odd_power_limit(symptom: Symptom) -> bool:
-    """A slow GPU's finding has this as its cause, and need not say it twice."""
-    return symptom.code == "odd-setting" and SETTINGS["power_limit_w"] in symptom.sentence
 
 
 def odd_settings(run: Run, baseline: Run | None = None) -> list[Symptom]:
@@ -58,7 +55,7 @@ def odd_settings(run: Run, baseline: Run | None = None) -> list[Symptom]:
                 Symptom(
                     Part.of_rank(gpu),
                     "note",
-                    "odd-setting",
+                    "odd-power-limit" if setting == "power_limit_w" else "odd-setting",
                     f"shows {name} {setting_text(setting, gpu[setting])}, "
                     f"where most GPUs of its model have {setting_text(setting, usual)}",
                 )
@@ -67,3 +64,20 @@ def odd_settings(run: Run, baseline: Run | None = None) -> list[Symptom]:
                 )
             ]
     return symptoms
+
+
+def odd_models(run: Run) -> list[Symptom]:
+    gpus = run.ranks[(run.ranks["gpu_uuid"] != "") & (run.ranks["gpu_model"] != "")]
+    gpus = gpus.drop_duplicates("gpu_uuid")
+    shares = gpus["gpu_model"].value_counts(normalize=True)
+    if len(shares) < 2 or shares.iloc[0] <= 0.5:
+        return []
+    return [
+        Symptom(
+            Part.of_rank(gpu),
+            "note",
+            "odd-setting",
+            f"shows the model {gpu['gpu_model']}, where most GPUs are {shares.index[0]}",
+        )
+        for gpu in text.records(gpus[gpus["gpu_model"].map(shares) <= RARE_MODEL])
+    ]

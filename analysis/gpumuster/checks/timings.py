@@ -41,8 +41,10 @@ def is_steady(cases: pd.DataFrame) -> pd.Series[bool]:
     return (cases["role"] == "work") & (cases["where"] == "gpu")
 
 
-def case_keys(cases: pd.DataFrame) -> list[str]:
-    keys = cases[[*CASE_KEY, "revision"]].itertuples(index=False)
+def case_keys(cases: pd.DataFrame, across_libraries: bool = False) -> list[str]:
+    """Equal for the same work. Only `compare` is there to show what another library has changed."""
+    names = [*CASE_KEY, "revision", *([] if across_libraries else ["library"])]
+    keys = zip(*(cases[name].tolist() for name in names), strict=True)
     return ["|".join(map(str, key)) for key in keys]
 
 
@@ -103,18 +105,10 @@ def _hosts(conditions: Conditions) -> list[str]:
     facts = zip(
         gpus["cpu_model"], gpus["host_kind"], sizes, gpus["host_path_bandwidth"], strict=True
     )
+    links = zip(gpus["pcie_width"], gpus["pcie_generation"], strict=True)
     return [
-        str(
-            (
-                *fact,
-                [
-                    symptom.sentence
-                    for symptom in conditions.of_rank(rank)
-                    if symptom.code == "wiring"
-                ],
-            )
-        )
-        for rank, fact in enumerate(facts)
+        str((*fact, any(each.code == "wiring" for each in conditions.of_rank(rank)) and link))
+        for rank, (fact, link) in enumerate(zip(facts, links, strict=True))
     ]
 
 

@@ -14,8 +14,7 @@ from gpumuster import text
 from gpumuster.checks.peers import Limits
 from gpumuster.file.output import replacing
 from gpumuster.file.results import InputError
-
-OK, FINDING, USAGE, CUT_SHORT = range(4)
+from gpumuster.verdict.result import CUT_SHORT, FINDING, OK, USAGE
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Files = tuple[Path, ...]

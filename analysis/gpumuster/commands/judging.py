@@ -8,8 +8,6 @@ import click
 
 from gpumuster import text
 from gpumuster.commands.common import (
-    FINDING,
-    USAGE,
     Files,
     answer,
     baseline_option,
@@ -22,22 +20,13 @@ from gpumuster.commands.common import (
     limits_of,
     output_option,
     page_options,
-    status,
 )
 from gpumuster.file.merge import load_all
 from gpumuster.file.results import InputError, open_run
-from gpumuster.launch.drain import slurm_drain_lines
+from gpumuster.launch.schedulers import SCHEDULER
 from gpumuster.verdict.actions import drain_reasons
-from gpumuster.verdict.result import Verdict, verdict
+from gpumuster.verdict.present import verdict
 from gpumuster.views import formats, printing
-
-
-def status_of(result: Verdict, strict: bool = False) -> int:
-    code = status(
-        bool(result.flagged(strict)), result.complete and not result.coverage.untested_nodes
-    )
-    is_set_up = any(found.cause == "set-up" for found in result.findings)
-    return USAGE if code != FINDING and is_set_up else code
 
 
 @click.command(
@@ -98,7 +87,7 @@ def verdict_command(
         if odd := [repr(node) for node in nodes if not text.is_host_name(node)]:
             complain(f"left out, since they are no plain host names: {', '.join(odd)}")
         lines = (
-            slurm_drain_lines(drain_reasons(result, strict))
+            SCHEDULER.drain_lines(drain_reasons(result, strict))
             if drain
             else [",".join(filter(text.is_host_name, nodes))]
         )
@@ -110,7 +99,7 @@ def verdict_command(
         lines = formats.as_prometheus(run, result).split("\n")
     else:
         lines = printing.verdict_lines(result)
-    return deliver(lines, output, status_of(result, strict))
+    return deliver(lines, output, result.status(strict))
 
 
 @click.command(

@@ -26,12 +26,13 @@ from gpumuster.commands.common import (
     percent,
     status,
 )
-from gpumuster.file.merge import load_all
+from gpumuster.file.merge import load_all, load_with_paths
 from gpumuster.file.results import InputError, open_run
+from gpumuster.launch.schedulers import SCHEDULER
 from gpumuster.verdict.compare import compare
 from gpumuster.verdict.history import history_lines, history_of
-from gpumuster.verdict.result import verdict
-from gpumuster.verdict.timeline import Dated, timeline_of
+from gpumuster.verdict.present import verdict
+from gpumuster.verdict.timeline import Timeline
 from gpumuster.verdict.trends import card_or_slot, trends
 from gpumuster.views import printing
 from gpumuster.views.export import to_json
@@ -46,12 +47,18 @@ def _check_page(files: Files, output: Path | None, plots: Path | None) -> None:
         raise InputError("--plots saves the figures of a page; name the page with -o")
 
 
-def _timeline(files: Files, limits: Limits, baseline: Path | None) -> list[Dated]:
-    timeline = timeline_of(files, limits, open_run(baseline) if baseline else None)
-    for dated in timeline if baseline else []:
-        if not dated.against_baseline:
-            complain(f"{baseline} has nothing like the run of {dated.date} in {dated.file}")
-    return timeline
+def _timeline(files: Files, limits: Limits, baseline: Path | None) -> tuple[Timeline, list[Path]]:
+    run, paths = load_with_paths(files)
+    if "" in run.start_times:
+        raise InputError(
+            f"{paths[run.start_times.index('')]} does not say when it was run, so it has no place "
+            "in time; leave it out"
+        )
+    timeline = Timeline(run, limits, open_run(baseline) if baseline else None)
+    for job in (job for step in timeline.steps if step.is_unlike for job in step.round.jobs):
+        date = text.date(run.start_times[job])
+        complain(f"{baseline} has nothing like the run of {date} in {paths[job]}")
+    return timeline, paths
 
 
 @click.command(
@@ -155,8 +162,8 @@ def history_command(
 ) -> int:
     """Say by date and node what failed, was repaired, comes back or is getting worse."""
     _check_page((*files, baseline) if baseline else files, output, plots)
-    timeline = _timeline(files, limits_of(warn, fail), baseline)
-    history = history_of(timeline)
+    timeline, paths = _timeline(files, limits_of(warn, fail), baseline)
+    history = history_of(timeline, paths)
     if output:
         from gpumuster.views.report.over_time import write_history
         from gpumuster.views.report.writing import Destination
@@ -194,5 +201,6 @@ def ticket_command(
         raise InputError("name one part, with --gpu UUID or --node NAME")
     if output:
         check_output(output, (*files, baseline) if baseline else files)
-    timeline = _timeline(files, limits_of(warn, fail), baseline)
-    return deliver(ticket_lines(timeline, gpu, node and node.strip()), output)
+    timeline, paths = _timeline(files, limits_of(warn, fail), baseline)
+    lines = ticket_lines(timeline, paths, gpu, node and node.strip(), SCHEDULER.job_command)
+    return deliver(lines, output)

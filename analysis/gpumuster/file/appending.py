@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumuster.file.columns import Columns, blanks, length_of, mapped
+from gpumuster.file.damage import checksum_of
 from gpumuster.file.output import PatientFile, replacing
 
 SHORTEST_CHUNK, LONGEST_CHUNK = 256, 1 << 15
@@ -27,7 +28,7 @@ def appending_to(path: Path) -> Iterator[Appender]:
         replacing(path) as temporary,
         PatientFile(temporary) as stream,
         # Without a cache, which would keep a megabyte of each column.
-        h5py.File(stream, "w", rdcc_nbytes=0) as file,
+        h5py.File(stream, "w", libver=("v110", "v110"), rdcc_nbytes=0) as file,
     ):
         yield Appender(file, stream)
 
@@ -72,11 +73,18 @@ class Appender:
                 _stored_type(values.dtype),
                 maxshape=(None,),
                 chunks=(int(np.clip(len(values), SHORTEST_CHUNK, LONGEST_CHUNK)),),
+                # It packs nothing, but has a checksum.
+                compression="gzip",
+                compression_opts=0,
             )
         dataset.resize((start + len(values),))
         dataset[start:] = values.astype(dataset.dtype) if values.dtype.kind == "S" else values
         if self._stream.failure:
             raise self._stream.failure
+        if values.dtype.kind == "O" and start == 0 < len(values) <= LONGEST_CHUNK:
+            dataset.attrs["checksum"] = np.uint64(checksum_of(dataset.id, map(str.encode, values)))
+        elif values.dtype.kind == "O":
+            dataset.attrs.pop("checksum", None)
 
 
 def _stored_type(dtype: np.dtype[Any]) -> Any:

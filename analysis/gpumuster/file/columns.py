@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpumuster.file.damage import check_text
 from gpumuster.file.schema import DEFAULTS, REQUIRED, WHOLE_NUMBERS, Default
 
 # As arrays, since pandas takes longer to wrap a small table than HDF5 takes to read it.
@@ -18,7 +19,7 @@ Columns = dict[str, NDArray[Any]]
 Tables = dict[str, Columns]
 
 # The required columns that hold numbers, besides the whole ones.
-MEASURED = ("bytes", "median", "value", "reference", "readings")
+MEASURED = ("bytes", "median", "value", "reference", "readings", "time")
 
 
 class _Type(NamedTuple):
@@ -63,6 +64,8 @@ class StoredColumns:
             values = np.empty(self.length, stored.dtype)
             if self.length:
                 dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values, stored.in_memory)
+                if stored.is_text:
+                    check_text(dataset, values, f"/{self._table}/{name}")
             columns[name] = self._plain(name, values)
         return columns
 

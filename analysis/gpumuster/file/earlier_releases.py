@@ -4,7 +4,7 @@ components, the observations and the errors' numbers. Only this module knows ben
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,25 @@ DECLARED = [
     "resource",
     "collective",
 ]
+
+ADDED = {
+    "cases": ["revision", "library", "rate_name", "loads_uplinks"],
+    "ranks": ["cuda_error"],
+    "components": ["transport", "memory"],
+}
+# The sources that a release without /sources named where it could not read them.
+SOURCES_OF_GPU = {
+    "power-brakes": "power brakes",
+    "recovery-action": "recovery action",
+    "sram-threshold": "SRAM error",
+    "memory-temperature": "memory temperature",
+    "nvlink-fabric": "NVLink fabric",
+    "nvlinks": "NVLinks",
+    "nvlink-errors": "NVLink errors",
+    "pcie-replays": "PCIe replays",
+    "xid-events": "Xid events",
+}
+SOURCES_OF_NODE = {"kernel-log": "kernel log", "port-errors": "error counter"}
 
 # NVML's bit for each reason to lower the clock, and the bits that make it a mere echo.
 CLOCK_REASONS = {
@@ -55,8 +74,15 @@ def is_anything_derived(names: Mapping[str, Collection[str]]) -> bool:
     )
 
 
-def derive(tables: Tables) -> None:
-    """Adds whichever of them the tables lack."""
+def is_of_today(names: Mapping[str, Collection[str]]) -> bool:
+    """Whether `derive` has nothing to add, even to the short tables."""
+    return not is_anything_derived(names) and all(
+        set(columns) <= set(names[table]) for table, columns in ADDED.items()
+    )
+
+
+def derive(tables: Tables, attrs: dict[str, Any]) -> None:
+    """Adds whichever of them the tables and attributes lack."""
     cases = tables["cases"]
     if absent := [column for column in DECLARED if column not in cases]:
         declared = _declarations(cases)
@@ -73,6 +99,50 @@ def derive(tables: Tables) -> None:
     if "used_for" not in (components := tables["components"]):
         rails = components.get("rail", filled(length_of(components), ""))
         components["used_for"] = np.where(rails == "", "", "jobs").astype(object)
+    if not set(ADDED["components"]) <= set(components):
+        components |= _transports(components) | components
+    if not set(ADDED["cases"]) <= set(cases):
+        cases |= _later_declarations(cases, attrs) | cases
+    if "fall-back" in str(attrs.get("mpi_transport")):
+        attrs.setdefault("mpi_bypasses", "its adapters")
+
+
+def _transports(components: Columns) -> Columns:
+    paths = components.get("path", filled(length_of(components), ""))
+    return {
+        "transport": mapped(paths, lambda path: path.partition(",")[0]),
+        "memory": mapped(paths, lambda path: path.partition(", ")[2].split(" ")[0].lower()),
+    }
+
+
+def _later_declarations(cases: Columns, attrs: Mapping[str, Any]) -> Columns:
+    def library(impl: str) -> str:
+        name = impl.partition("-")[0]
+        return "" if name in ("cuda", "mpi", "ucx") else str(attrs.get(f"{name}_version", ""))
+
+    ways = mapped(cases["variant"], lambda variant: f"copy {variant.partition(' ')[0]}".strip())
+    names = np.where(cases["resource"] == "host-link", ways, cases["resource"])
+    names = np.where(cases["resource"] == "compute", "compute " + cases["dtype"], names)
+    return {
+        "library": mapped(cases["impl"], library),
+        "rate_name": np.where(cases["rated"] == 1, names, "").astype(object),
+        "loads_uplinks": mapped(cases["variant"], lambda text: text.startswith("across"), np.int32),
+    }
+
+
+def sources_behind(rank: Mapping[str, Any]) -> Iterator[tuple[str, str, bool]]:
+    """The kind of part, the source and whether it was read, for a rank with its readings."""
+    is_first_release = rank["unread"] == DEFAULTS["ranks"]["unread"]
+    for source, words in SOURCES_OF_NODE.items():
+        yield "node", source, not is_first_release and words not in rank["unread_of_node"]
+    yield "node", "numa-memory", not is_first_release
+    if rank["gpu_uuid"]:
+        has_nvml = not is_first_release and rank["was_read"]
+        for source, words in SOURCES_OF_GPU.items():
+            if source != "nvlink-errors" or SOURCES_OF_GPU["nvlinks"] not in rank["unread"]:
+                yield "gpu", source, has_nvml and words not in rank["unread"]
+        yield "gpu", "remapping", rank["remap_failed"] >= 0
+        yield "gpu", "ecc", rank["new_uncorrected_ecc"] >= 0
 
 
 def _is_among(values: NDArray[Any], *words: str) -> NDArray[np.bool_]:

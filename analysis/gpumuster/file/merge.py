@@ -24,20 +24,27 @@ from gpumuster.file.schema import FORMAT_VERSION, LONG_TABLES
 # Enough that a write is worth its fixed cost.
 ROWS_IN_A_WRITE = 200_000
 SAMPLES_READ_AHEAD = 1 << 20
+PORT_STATE = ("rail", "used_for", "path", "plugged_into", "link_rate", "pcie_rate")
 
 
 def load_all(paths: Sequence[Path]) -> Run:
     """One run from one file or several. The samples stay in their files."""
+    return load_with_paths(paths)[0]
+
+
+def load_with_paths(paths: Sequence[Path]) -> tuple[Run, list[Path]]:
+    """As `load_all`, with the file that each of the merged runs was in."""
     paths = _distinct(paths)
     if len(paths) == 1:
-        return open_run(paths[0])
-    merger, readers, starts = _Merger(), [], []
+        return (run := open_run(paths[0])), paths * len(run.start_times)
+    merger, readers, starts, places = _Merger(), [], [], []
     with reading_ahead(ResultsFile, paths) as files:
         for file in files:
             starts.append(merger.samples)
             readers.append(file.read_samples)
+            places += [file.path] * file.lengths.get("runs", 1)
             merger.add(file.attrs, _take_tables(file), file.path.name, file.lengths["samples"])
-    return merger.run(_one_after_another(readers, [*starts, merger.samples]))
+    return merger.run(_one_after_another(readers, [*starts, merger.samples])), places
 
 
 def merge(runs: Sequence[Run], names: Sequence[str]) -> Run:
@@ -122,7 +129,7 @@ class _Merger:
     def add(self, attrs: dict[str, Any], tables: Tables, name: str, sample_count: int) -> None:
         tables = _with_runs(attrs, tables, name)
         self._add_cases(tables.pop("cases"))
-        same_component = _numbers(self._components, component_keys(tables["components"]))
+        same_component = _numbers(self._components, _component_keys(tables["components"]))
         self._described += [(each, str(attrs.get("start_time", ""))) for each in same_component]
         runs, ranks = length_of(tables["runs"]), length_of(tables["ranks"])
         self._renumber(["run"], np.arange(runs) + self._runs)
@@ -206,10 +213,17 @@ def _with_runs(attrs: dict[str, Any], tables: Tables, name: str) -> Tables:
         tables["runs"] = {key: filled(1, str(value)) for key, value in cells.items()}
         ranks = tables["ranks"]
         tables["ranks"] = ranks | {"run": filled(length_of(ranks), 0), "run_rank": ranks["rank"]}
-    for table in ("ranks", "nodes", "observations"):
-        # An earlier release merged the last two without it.
+    for table in ("ranks", "nodes", "observations", "sources"):
+        # An earlier release merged nodes and observations without it.
         add_defaults(tables[table], {"run": -1 if is_merged else 0})
     return tables
+
+
+def _component_keys(components: Columns) -> Iterator[object]:
+    """A port that was driven or trained in another way has another row, for that run's rates."""
+    states = zip(*(components[name].tolist() for name in PORT_STATE), strict=True)
+    for key, state in zip(component_keys(components), states, strict=True):
+        yield key, str(state) if key[0] == "port" else ""
 
 
 def _case_keys(cases: Columns) -> Iterator[object]:

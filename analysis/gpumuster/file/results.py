@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpumuster.file.columns import columns_of, frame_of, mapped
-from gpumuster.file.earlier_releases import derive, is_anything_derived
+from gpumuster.file.earlier_releases import derive, is_of_today
 from gpumuster.file.errors import OUT_OF_MEMORY, InputError
 from gpumuster.file.results_file import ROWS_IN_A_READ, ResultsFile, check_required
 from gpumuster.file.schema import DEFAULTS, LATER_DEFAULTS
@@ -59,9 +59,9 @@ class Run(Mapping[str, pd.DataFrame]):
         tables = {name: table.copy(deep=False) for name, table in tables.items()}
         check_required(tables)
         _add_defaults(tables, DEFAULTS)
-        if is_anything_derived({name: list(table.columns) for name, table in tables.items()}):
+        if not is_of_today({name: list(table.columns) for name, table in tables.items()}):
             columns = {name: columns_of(table) for name, table in tables.items()}
-            derive(columns)
+            derive(columns, attrs)
             rows = {name: tables[name].index for name in DEFAULTS}
             tables = {name: frame_of(own, rows.get(name)) for name, own in columns.items()}
         _add_defaults(tables, LATER_DEFAULTS)
@@ -72,6 +72,7 @@ class Run(Mapping[str, pd.DataFrame]):
         self.cases = tables["cases"]
         self.components = tables["components"]
         self.observations = tables["observations"]
+        self.sources = tables["sources"]
         self._tables = tables
         # The files that still hold a table's rows.
         self._unread = dict.fromkeys(file.unread, file) if file else {}
@@ -169,9 +170,27 @@ class Run(Mapping[str, pd.DataFrame]):
         wanted = [piece[column].isin(values) for piece in self.pieces("evidence", [column])]
         return self.read("evidence", columns, np.concatenate(wanted))
 
+    @cached_property
+    def jobs(self) -> NDArray[np.intp]:
+        """For each rank, which of the merged runs it is from."""
+        return np.asarray(self.ranks.get("run", np.zeros(len(self.ranks))), np.intp)
+
+    @cached_property
+    def start_times(self) -> list[str]:
+        """Of each of the merged runs. Empty where one is not known."""
+        if "runs" not in self:
+            return [str(self.attrs.get("start_time", ""))]
+        return list(self["runs"].get("start_time", [""] * len(self["runs"])))
+
     @property
     def complete(self) -> bool:
         return bool(self.attrs.get("complete", 0))
+
+    def is_complete(self, job: int) -> bool:
+        """Whether that one of the merged runs reached its end."""
+        if "runs" not in self:
+            return self.complete
+        return "complete" in self["runs"] and self["runs"]["complete"][job] == "1"
 
     @cached_property
     def samples(self) -> pd.DataFrame:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumuster.file.columns import Columns, StoredColumns, filled, length_of, plain
+from gpumuster.file.damage import CheckedFile
 from gpumuster.file.earlier_releases import derive, is_anything_derived
 from gpumuster.file.errors import OUT_OF_MEMORY, InputError
 from gpumuster.file.schema import (
@@ -68,12 +69,15 @@ class ResultsFile:
                 add_defaults(self.tables.setdefault(name, {}), defaults)
             if not np.array_equal(self.tables["ranks"]["rank"], np.arange(self.lengths["ranks"])):
                 raise ValueError("/ranks is not in order")
-            for name in {"results", "evidence", "components", "observations"} & set(self.tables):
+            for name in {*LONG_TABLES, "components", "observations", "sources"} & set(self.tables):
                 _check_references(name, self.tables[name], self.lengths)
-            derive(self.tables)
+            derive(self.tables, self.attrs)
             for name, defaults in LATER_DEFAULTS.items():
-                add_defaults(self.tables[name], defaults)
+                add_defaults(self.tables.setdefault(name, {}), defaults)
             self.samples = self._samples_in(file, 0, most_samples)
+            if most_samples < self.lengths["samples"] <= ROWS_IN_A_READ:
+                # Reading them verifies them.
+                self._samples_in(file, 0, None)
 
     def read(
         self, table: str, columns: Sequence[str], wanted: NDArray[np.bool_], start: int = 0
@@ -144,7 +148,7 @@ def _opened(path: Path) -> Iterator[h5py.File]:
     try:
         # Through a Python file HDF5 takes no lock, which would fail on NFS and Lustre, and does not
         # clash with a caller who has the file open too.
-        with path.open("rb") as stream, h5py.File(stream, "r") as file:
+        with CheckedFile(path) as stream, h5py.File(stream, "r") as file:
             written = os.fstat(stream.fileno()).st_mtime_ns
             try:
                 yield file

@@ -13,6 +13,7 @@ REQUIRED: Final = {
     "results": ["rank", "case", "status", "median", "first_sample", "sample_count"],
     "components": ["kind", "name", "node", "parent", "model"],
     "observations": ["component", "part", "cause", "value", "reference", "readings"],
+    "sources": ["component", "source", "time"],
 }
 
 # Those with many rows for each rank.
@@ -38,8 +39,8 @@ DEFAULTS: Final[dict[str, dict[str, Default]]] = {
         **dict.fromkeys(["pcie_max_generation", "pcie_max_width", "host_path_bandwidth"], nan),
         **dict.fromkeys(["slot_max_generation", "slot_max_width", "host_memory_bytes"], nan),
         **dict.fromkeys(["memory_bytes", "multiprocessors", "max_sm_clock_mhz"], nan),
-        **dict.fromkeys(["host_cores", "gpu_index"], nan),
-        **dict.fromkeys(["kernel", "recovery_action", "slot"], ""),
+        **dict.fromkeys(["host_cores", "gpu_index", "nvlinks_up", "gpus_in_node"], nan),
+        **dict.fromkeys(["kernel", "recovery_action", "slot", "nvlink_domain"], ""),
         "unread": "Xids and error counters, which that release did not read",
         "unread_of_node": "",
         "shared": 0,
@@ -76,8 +77,11 @@ DEFAULTS: Final[dict[str, dict[str, Default]]] = {
 
 # What tables that were derived, or written before these columns, get in their place.
 LATER_DEFAULTS: Final[dict[str, dict[str, Default]]] = {
-    "cases": {"revision": 1},
-    "ranks": {"cuda_error": 0},
+    "sources": {
+        **dict.fromkeys(["component", "required", "fingerprint"], 0),
+        **dict.fromkeys(["source", "why_not"], ""),
+        "time": nan,
+    },
     "components": {
         **dict.fromkeys(["serial", "firmware", "pci_address"], ""),
         **dict.fromkeys(["plugged_into", "rail", "link_layer", "path"], ""),

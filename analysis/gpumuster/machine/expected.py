@@ -18,12 +18,6 @@ SLOW_DOUBLES = 4
 COLUMNS = ["rank", "name", "resource", "dtype", "rate", "expected", "basis", "warn", "fail"]
 
 
-def _name(case: dict[str, Any]) -> str:
-    if case["resource"] == "host-link":
-        return f"copy {case['variant'].partition(' ')[0]}".strip()
-    return f"compute {case['dtype']}" if case["resource"] == "compute" else str(case["resource"])
-
-
 def against_hardware(run: Run, gpus: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     """Each rank's best `rate` of each `name`, with the `expected` one, its `basis`, and the rates
     under which to `warn` and `fail`. Those are missing where nothing is known. `gpus` are the
@@ -36,7 +30,7 @@ def against_hardware(run: Run, gpus: pd.DataFrame, rows: pd.DataFrame) -> pd.Dat
     rows = rows[~held_back]
     amounts = cases["operations"].where(cases["operations"] > 0, cases["bytes"]).to_numpy()
     records = text.records(cases)
-    names = np.array([_name(case) for case in records], dtype=object)
+    names = cases["rate_name"].to_numpy()
     rows = rows.assign(rate=amounts[rows["case"]] / np.fmin(rows["median"], rows["retest"]))
     parts = []
     for (name, model), like in rows.groupby(

@@ -70,8 +70,7 @@ def with_rates(run: Run, rows: pd.DataFrame, teams: pd.Series[int] | None = None
 
 
 def _teams_of(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
-    job = run.ranks["run"].to_numpy()[rows["rank"]] if "run" in run.ranks else 0
-    return rows[["case", "attempt", "team"]].assign(job=job)
+    return rows[["case", "attempt", "team"]].assign(job=run.jobs[rows["rank"]])
 
 
 def team_sizes(run: Run, selected: pd.Series[bool] | None = None) -> pd.Series[int]:

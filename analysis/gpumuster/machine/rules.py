@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -40,6 +41,11 @@ class Cause:
     blames_node: bool = False
     passes_with_rest: bool = False
     cleared_by_reset: bool = False
+    after_reset: str = "note"
+    shown_by: str = ""
+    until_gpu_starts: bool = False
+    read_from: str = ""
+    spares_nodes: bool = False
     xids: Sequence[int] = ()
     allowed: Mapping[str, float] | None = None
 
@@ -67,7 +73,8 @@ class Cause:
         return says.format(
             **{key: "?" if math.isnan(each) else f"{each:.0f}" for key, each in numbers.items()},
             part=part,
-            detail=row.get("detail", ""),
+            detail=(detail := row.get("detail", "")),
+            because=f" ({detail})" if detail else "",
             times=f" ({readings} times)" if readings > 1 else "",
         )
 
@@ -89,3 +96,14 @@ CAUSES: Final = MappingProxyType(
 CUDA_ERRORS: Final = MappingProxyType(
     {code: entry for entry in RULES["cuda_errors"] for code in entry["codes"]}
 )
+
+
+def is_card(model: str) -> bool:
+    """Whether its NVLinks, if it has any, are bridges that a site may or may not have fitted."""
+    return re.search(RULES["nvlinks"]["cards"], model) is not None
+
+
+def nvlinks_built(model: str) -> float:
+    """Missing unless the model has fewer than its driver lists."""
+    known = RULES["nvlinks"]["built"].items()
+    return next((count for pattern, count in known if re.search(pattern, model)), math.nan)

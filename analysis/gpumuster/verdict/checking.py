@@ -37,18 +37,24 @@ class Tally:
 
 @dataclass
 class Checked:
-    symptoms: list[Symptom] = field(default_factory=list)
-    tallies: list[Tally] = field(default_factory=list)
+    symptoms: list[Symptom]
+    tallies: list[Tally]
     # In words.
-    checked: list[str] = field(default_factory=list)
-    not_checked: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    checked: list[str]
+    not_checked: list[NotChecked]
+    notes: list[str]
+    # By check.
+    passed: dict[str, list[Passed]] = field(default_factory=dict)
 
 
 def run_checks(facts: Facts) -> Checked:
+    def signed(symptom: Symptom, name: str) -> Symptom:
+        teams = tuple(facts.conditions.parts[rank] for rank in sorted(symptom.ranks))
+        return replace(symptom, check=name, via=symptom.via or teams)
+
     said: dict[str, list[Outcome]] = {
         name: [
-            replace(outcome, check=name) if isinstance(outcome, Symptom) else outcome
+            signed(outcome, name) if isinstance(outcome, Symptom) else outcome
             for outcome in import_module(f"gpumuster.checks.{name}").check(facts)
         ]
         for name in CHECKS
@@ -66,11 +72,12 @@ def run_checks(facts: Facts) -> Checked:
         [
             tally
             for name, kind in CHECKS.items()
-            for tally in _tallies(name, said[name], symptoms, parts[kind])
+            for tally in _tallies(name, said[name], symptoms, parts.get(kind, set()))
         ],
         [line for each in passed for line in each.figures] + [in_few_words] * bool(in_few_words),
-        [outcome.words for outcome in outcomes if isinstance(outcome, NotChecked)],
+        [outcome for outcome in outcomes if isinstance(outcome, NotChecked)],
         [outcome.words for outcome in outcomes if isinstance(outcome, Note)],
+        {name: [each for each in own if isinstance(each, Passed)] for name, own in said.items()},
     )
 
 
@@ -117,7 +124,7 @@ def _tallies(
     claimed: set[Part] = set()
     groups: dict[tuple[str, str], set[Part]] = defaultdict(set)
     for outcome, words, some in claims:
-        if new := set(some) - claimed:
+        if new := (some if isinstance(some, set) else set(some)) - claimed:
             groups[outcome, words] |= new
             claimed |= new
     for (outcome, words), some in groups.items():

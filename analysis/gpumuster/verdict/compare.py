@@ -64,25 +64,40 @@ def _is_turnaround(cases: pd.DataFrame) -> pd.Series[bool]:
 
 
 def long_times(
-    run: Run, chosen: pd.Series[bool], shortest: float = PEERS["shortest_steady_seconds"]
+    run: Run,
+    chosen: pd.Series[bool],
+    shortest: float = PEERS["shortest_steady_seconds"],
+    by_job: bool = False,
 ) -> pd.DataFrame:
     """A GPU's own times in those cases, the better of two attempts, by `gpu_uuid` and `key`."""
     rows = own_times(run)
     rows = rows[chosen.to_numpy()[rows["case"]] & (rows["median"] >= shortest)]
     better = (rows["retest"] / rows["median"]).clip(upper=1).fillna(1)
-    keys = np.array(case_keys(run.cases), dtype=object)
+    keys = np.array(case_keys(run.cases, across_libraries=True), dtype=object)
     return (
         rows.assign(
             gpu_uuid=run.ranks["gpu_uuid"].to_numpy()[rows["rank"]],
             model=run.ranks["gpu_model"].to_numpy()[rows["rank"]],
             key=keys[rows["case"]],
+            job=run.jobs[rows["rank"]],
             median=rows["median"] * better,
             low=rows["median_low"].fillna(rows["median"]) * better,
             high=rows["median_high"].fillna(rows["median"]) * better,
         )
         .sort_values("median")
-        .drop_duplicates(["gpu_uuid", "key"])[
-            ["gpu_uuid", "model", "key", "rank", "case", "median", "low", "high", "sample_count"]
+        .drop_duplicates(["gpu_uuid", "key", *["job"] * by_job])[
+            [
+                "gpu_uuid",
+                "model",
+                "key",
+                "job",
+                "rank",
+                "case",
+                "median",
+                "low",
+                "high",
+                "sample_count",
+            ]
         ]
     )
 
@@ -101,7 +116,7 @@ def _paired_by_model(
 ) -> pd.DataFrame:
     """Each later GPU beside the healthy time of its model, with the `least` change that is more
     than one card's or host's difference from another."""
-    resources = dict(zip(case_keys(cases), cases["resource"], strict=True))
+    resources = dict(zip(case_keys(cases, across_libraries=True), cases["resource"], strict=True))
     rows = []
     for (model, key), like in before[before["key"].isin(resources)].groupby(["model", "key"]):
         reference = reference_of(

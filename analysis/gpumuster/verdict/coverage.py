@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import pandas as pd
@@ -19,15 +20,20 @@ class Coverage:
     nodes: int = 0
     untested_nodes: tuple[str, ...] = ()
 
+    @property
+    def is_whole(self) -> bool:
+        return not self.untested_nodes and self.gpus_tested >= self.gpus
+
     def __str__(self) -> str:
         nodes = f"{self.nodes - len(self.untested_nodes)} of {text.plural(self.nodes, 'node')}"
         gpus = f"{self.gpus_tested} of {text.plural(self.gpus, 'GPU')} on " if self.gpus else ""
         return f"tested {gpus}{nodes}"
 
 
-def coverage_of(run: Run) -> Coverage:
-    """A part counts as tested once it has a result, or has failed in the attempt."""
-    ranks, results = run.ranks, run.outcomes
+def coverage_of(run: Run, removed: Collection[str] = ()) -> Coverage:
+    """A part counts as tested once it has a result, or has failed in the attempt. The `removed`
+    GPUs have made way for others."""
+    ranks, results = run.ranks[~run.ranks["gpu_uuid"].isin(removed)], run.outcomes
     tried = ranks["rank"].isin(results["rank"][results["status"] != "skipped"].unique())
     tested = ranks[tried | ~ranks["status"].isin(["ok", "skipped"])]
     nodes = {*run.nodes["node"], *ranks["node"]} - {""}

@@ -13,6 +13,7 @@ from gpumuster.machine.rules import CAUSES, RULES
 from gpumuster.verdict.findings import gravest_first
 
 UNEXPLAINED = ("slow-port", "slow-network", "slow-fabric")
+DETOURS = ("no-peer-access", "nccl-sockets")
 CODES = RULES["between_gpus"]["causes"]
 IN_NODE = {CODES["gpu"]["slow"], CODES["node"]["slow"]}
 ON_NETWORK = CODES["adapter"]["slow"]
@@ -53,7 +54,7 @@ def with_lost_gpus_named(symptoms: list[Symptom]) -> list[Symptom]:
         if symptom.part.kind == "gpu" and symptom.cause == "missing-gpu" and symptom.rank < 0
     }
     return [
-        replace(symptom, part=lost[symptom.part.node])
+        replace(symptom, part=lost[symptom.part.node], via=symptom.via or (symptom.part,))
         if symptom.part.kind == "node"
         and symptom.cause == "missing-gpu"
         and symptom.part.node in lost
@@ -101,7 +102,14 @@ def unexplained(
 def with_nearest_causes(conditions: Conditions, found: list[Symptom]) -> list[Symptom]:
     slow_teams = [symptom for symptom in found if symptom.check == "gpu_links.speed"]
     own = [symptom for symptom in found if not symptom.check.startswith("gpu_links.")]
-    kept = [symptom for symptom in found if symptom.check != "gpu_links.speed"]
-    kept += unexplained(conditions, slow_teams, own)
+    slow_teams = list(unexplained(conditions, slow_teams, own))
+    # A slow node's finding says by which path it went.
+    slow_nodes = {symptom.part.node for symptom in slow_teams}
+    kept = [
+        symptom
+        for symptom in found
+        if symptom.check != "gpu_links.speed"
+        and not (symptom.code in DETOURS and symptom.part.node in slow_nodes)
+    ] + slow_teams
     nodes = {part.node for part in conditions.parts}
     return with_lost_gpus_named(with_network_causes(kept, conditions.symptoms, nodes))

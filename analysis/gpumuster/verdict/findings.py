@@ -11,6 +11,8 @@ from gpumuster import text
 from gpumuster.checks.outcomes import FLEET, GRAVITY, MOST_NAMED, Part, Symptom
 from gpumuster.machine.rules import CAUSES, RULES
 
+ACROSS_NODES = {*RULES["between_gpus"]["causes"]["adapter"].values(), "tcp-fallback"}
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -52,6 +54,18 @@ class Finding:
         return text.short_gpu_name(vars(self))
 
 
+# Each with the symptoms behind it.
+Findings = dict[Finding, list[Symptom]]
+
+
+def crosses_nodes(found: Finding) -> bool:
+    return (
+        found.kind in ("port", "switch", "group", "path")
+        or found.check.startswith("network.")
+        or found.cause in ACROSS_NODES
+    )
+
+
 def gravest_first(symptoms: Iterable[Symptom]) -> list[Symptom]:
     return sorted(
         symptoms,
@@ -86,6 +100,8 @@ def finding_of(symptoms: list[Symptom], about: Part, message: str) -> Finding:
     """With the verdict, cause and action of the first symptom."""
     first, is_gpu = symptoms[0], about.kind == "gpu"
     rule = CAUSES[first.code]
+    is_of_no_node = about.kind == "fleet" and rule.spares_nodes
+    nodes = set() if is_of_no_node else {symptom.part.node for symptom in symptoms} - {""}
     return Finding(
         first.verdict,
         about.node,
@@ -97,8 +113,7 @@ def finding_of(symptoms: list[Symptom], about: Part, message: str) -> Finding:
         about.kind,
         rule.name,
         (about.kind == "fleet" and rule.fleet_action) or rule.action,
-        about.members
-        or tuple(text.in_natural_order({symptom.part.node for symptom in symptoms} - {""})),
+        about.members or tuple(text.in_natural_order(nodes)),
         tuple(
             dict.fromkeys(symptom.part.name for symptom in symptoms if symptom.part.kind == "gpu")
         ),
@@ -108,35 +123,39 @@ def finding_of(symptoms: list[Symptom], about: Part, message: str) -> Finding:
     )
 
 
-def findings_of(symptoms: list[Symptom], gpus: set[Part], nodes: set[str]) -> list[Finding]:
+def findings_of(symptoms: list[Symptom], gpus: set[Part], nodes: set[str]) -> Findings:
     """What all nodes share is said once, then what a node's GPUs share, then each part's own."""
     findings, rest = _of_fleet([symptom for symptom in symptoms if symptom.flags], gpus, nodes)
     gpus_on = Counter(gpu.node for gpu in gpus)
 
     def unit(symptom: Symptom) -> Hashable:
         # A node can have unrelated faults. Those of a GPU lead to one action.
-        return symptom.part, symptom.part.kind == "node" and CAUSES[
-            symptom.code
-        ].blames_node and symptom.cause
+        is_apart = symptom.part.kind == "node" and CAUSES[symptom.code].blames_node
+        return symptom.part, is_apart and symptom.cause
 
-    of_parts = [joined(own) for own in grouped(rest, unit)]
+    of_unit = {unit(own[0]): own for own in grouped(rest, unit)}
     for alike in grouped(
-        of_parts, lambda symptom: (symptom.part.node, symptom.part.kind, symptom.cause)
+        map(joined, of_unit.values()),
+        lambda symptom: (symptom.part.node, symptom.part.kind, symptom.cause),
     ):
         alike = gravest_first(alike)
         first, node = alike[0], alike[0].part.node
         is_all = sum(symptom.part in gpus for symptom in alike) == len(alike) == gpus_on[node]
         if first.part.kind == "gpu" and len(alike) > 1 and (is_all or CAUSES[first.code].shared):
-            findings.append(finding_of(alike, Part.of_node(node), _of_node(alike, is_all)))
+            found = finding_of(alike, Part.of_node(node), _of_node(alike, is_all))
+            findings[found] = [symptom for one in alike for symptom in of_unit[unit(one)]]
         else:
-            findings += [finding_of([one], one.part, one.message) for one in alike]
-    return sorted(
+            findings |= {
+                finding_of([one], one.part, one.message): of_unit[unit(one)] for one in alike
+            }
+    order = sorted(
         findings,
         key=lambda found: (
             -GRAVITY[found.verdict],
             -found.excess if found.excess > 0 else -math.inf,
         ),
     )
+    return {found: findings[found] for found in order}
 
 
 def _of_node(symptoms: list[Symptom], is_all: bool) -> str:
@@ -156,9 +175,9 @@ def _of_node(symptoms: list[Symptom], is_all: bool) -> str:
 
 def _of_fleet(
     symptoms: list[Symptom], gpus: set[Part], nodes: set[str]
-) -> tuple[list[Finding], list[Symptom]]:
+) -> tuple[Findings, list[Symptom]]:
     """A cause on every node, and on most GPUs, of a model. Gives the other symptoms too."""
-    findings = []
+    findings: Findings = {}
     rest = [symptom for symptom in symptoms if symptom.stands_out]
     alike = grouped(
         (symptom for symptom in symptoms if not symptom.stands_out),
@@ -173,14 +192,14 @@ def _of_fleet(
             rest += group
         elif first.part.kind != "gpu":
             message = f"all {len(everywhere)} nodes have one fault; {first.message}"
-            findings.append(finding_of(group, FLEET, message))
+            findings[finding_of(group, FLEET, message)] = group
         elif 2 * len(parts) > len(like):
             who = f"all {len(like)}" if len(parts) == len(like) else f"{len(parts)} of {len(like)}"
             message = (
                 f"{who} {first.part.model}, on all their {len(everywhere)} nodes, have one fault; "
                 f"{first.part} {first.sentence}"
             )
-            findings.append(finding_of(group, FLEET, message))
+            findings[finding_of(group, FLEET, message)] = group
         else:
             rest += group
     return findings, rest

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-
-import numpy as np
-import pandas as pd
+from pathlib import Path
 
 from gpumuster import text
-from gpumuster.checks.timings import is_steady
-from gpumuster.machine.rules import RULES
-from gpumuster.verdict.compare import long_times
+from gpumuster.checks.outcomes import Part, Symptom
+from gpumuster.verdict.declines import Decline, declines_in
 from gpumuster.verdict.findings import Finding
-from gpumuster.verdict.timeline import Dated
+from gpumuster.verdict.round import Round
+from gpumuster.verdict.standing import key_of
+from gpumuster.verdict.timeline import Timeline
 from gpumuster.verdict.trends import card_or_slot
 
-RULE = RULES["history"]
 # A node, the slot or port in it, and a cause. A card that is swapped leaves its slot's story whole.
 Trouble = tuple[str, str, str]
 
@@ -36,16 +34,6 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Decline:
-    node: str
-    gpu_uuid: str
-    place: str
-    message: str
-    # A date and a share of the first speed for each run. Empty where it is not speed that declines.
-    course: tuple[tuple[str, float], ...] = ()
-
-
-@dataclass(frozen=True)
 class History:
     runs: list[dict[str, object]]
     events: list[Event]
@@ -53,90 +41,96 @@ class History:
     unresolved: list[Event]
     recurring: list[str]
     declining: list[Decline]
-
-    @property
-    def has_failure(self) -> bool:
-        return any(
-            event.event in ("failed", "still failing", "came back") for event in self.unresolved
-        )
+    has_failure: bool
 
 
-def history_of(timeline: Sequence[Dated]) -> History:
+def history_of(timeline: Timeline, files: Sequence[Path]) -> History:
+    """`files` has the file of each of the merged runs."""
+    starts = timeline.run.start_times
     events: dict[Trouble, list[Event]] = defaultdict(list)
-    standing: dict[Trouble, tuple[Dated, Finding]] = {}
-    for dated in timeline:
-        present = dict(_troubles_in(dated))
-        for trouble, (earlier, found) in list(standing.items()):
-            is_hidden = any(other[:2] == trouble[:2] and trouble[1] for other in present)
-            if trouble not in present and dated.retests(earlier, found, trouble[0]):
-                del standing[trouble]
-                # A part with a new fault has not been repaired.
-                if not is_hidden:
-                    events[trouble].append(
-                        _event(dated, trouble, found, "repaired", _repair_text(dated, found))
-                    )
-        for trouble, found in present.items():
+    # For each trouble that stands, its last finding and the symptoms that must all be cleared.
+    standing: dict[Trouble, tuple[Finding, set[Hashable]]] = {}
+    troubles_of: dict[Hashable, set[Trouble]] = defaultdict(set)
+
+    def enter(own: Round, trouble: Trouble, found: Finding, name: str, message: str) -> None:
+        node, place, cause = trouble
+        job = own.job_of(Part.of_node(node))
+        date, file = text.date(starts[job]), str(files[job])
+        events[trouble].append(Event(date, name, node, found.place or place, cause, message, file))
+
+    for step in timeline.steps:
+        present = list(_troubles_in(step.round))
+        is_present = {trouble for trouble, *_ in present}
+        sick = {each.part.slot for each in step.round.judged.checked.symptoms if each.flags}
+        for cleared in step.cleared:
+            for trouble in sorted(troubles_of.pop(cleared.key, ())):
+                found, keys = standing[trouble]
+                keys.discard(cleared.key)
+                if not keys and trouble not in is_present:
+                    del standing[trouble]
+                    # A part with a new fault has not been repaired.
+                    if cleared.symptom.part.slot not in sick:
+                        enter(
+                            step.round, trouble, found, "repaired", _repair_text(step.round, found)
+                        )
+        for trouble, found, symptoms in present:
             if trouble in standing:
                 name = "still failing" if found.verdict == "fail" else "still warning"
             elif found.verdict == "fail":
                 name = "came back" if events[trouble] else "failed"
             else:
                 name = "warned"
-            events[trouble].append(_event(dated, trouble, found, name, found.message))
-            standing[trouble] = dated, found
+            enter(step.round, trouble, found, name, found.message)
+            keys = standing[trouble][1] if trouble in standing else set()
+            standing[trouble] = found, keys | set(map(key_of, symptoms))
+            for symptom in symptoms:
+                troubles_of[key_of(symptom)].add(trouble)
 
-    order = {
-        name: place
-        for place, name in enumerate(text.in_natural_order({node for node, *_ in events}))
-    }
-    runs = [
-        {
-            "date": dated.date,
-            "file": str(dated.file),
-            "nodes": text.host_list(dated.run.ranks["node"]),
-            "complete": dated.run.complete,
-        }
-        for dated in timeline
-    ]
+    nodes = text.in_natural_order({node for node, *_ in events})
+    order = {name: place for place, name in enumerate(nodes)}
     return History(
-        runs,
+        list(_runs(timeline, files)),
         sorted(
             (event for own in events.values() for event in own),
             key=lambda event: (event.date, order[event.node]),
         ),
         sorted((events[trouble][-1] for trouble in standing), key=lambda event: order[event.node]),
-        [*_recurring(events), *card_or_slot([dated.result for dated in timeline])],
-        [*_slowing(timeline), *_remapping(timeline)],
+        [*_recurring(events), *card_or_slot(step.round.result for step in timeline.steps)],
+        declines_in(timeline.run, timeline.jobs),
+        any(each.symptom.verdict == "fail" for each in timeline.ledger.standing),
     )
 
 
-def _troubles_in(dated: Dated) -> Iterator[tuple[Trouble, Finding]]:
-    for found in dated.result.flagged(strict=True):
+def _runs(timeline: Timeline, files: Sequence[Path]) -> Iterator[dict[str, object]]:
+    run, nodes = timeline.run, defaultdict(set)
+    for job, node in zip(run.jobs.tolist(), run.ranks["node"], strict=True):
+        nodes[job].add(node)
+    for job in timeline.jobs:
+        yield {
+            "date": text.date(run.start_times[job]),
+            "file": str(files[job]),
+            "nodes": text.host_list(nodes[job]),
+            "complete": run.is_complete(job),
+        }
+
+
+def _troubles_in(own: Round) -> Iterator[tuple[Trouble, Finding, list[Symptom]]]:
+    for found in own.result.flagged(strict=True):
         place = found.pci_address if found.kind == "gpu" else found.place
+        of_node = defaultdict(list)
+        for symptom in (symptoms := own.result.symptoms[found]):
+            of_node[symptom.part.node].append(symptom)
         # One of the whole fleet is each node's, since each is retested by itself.
         for node in [found.node] if found.node else found.nodes or [""]:
-            yield (node, place or ("" if node else found.component), found.cause), found
+            trouble = node, place or ("" if node else found.component), found.cause
+            yield trouble, found, (node and of_node[node]) or symptoms
 
 
-def _event(dated: Dated, trouble: Trouble, found: Finding, name: str, message: str) -> Event:
-    return Event(
-        dated.date,
-        name,
-        trouble[0],
-        found.place or trouble[1],
-        found.cause,
-        message,
-        str(dated.file),
-    )
-
-
-def _repair_text(dated: Dated, found: Finding) -> str:
-    ranks = dated.run.ranks
-    in_slot = ranks["gpu_uuid"][
-        (ranks["node"] == found.node) & (ranks["pci_address"] == found.pci_address)
-    ]
-    if found.gpu_uuid and len(in_slot) and found.gpu_uuid not in set(in_slot):
-        return f"it passes, with {in_slot.iloc[0]} in place of {found.gpu_uuid}"
+def _repair_text(own: Round, found: Finding) -> str:
+    if found.gpu_uuid:
+        gpu = own.present(Part("gpu", found.gpu_uuid, found.node, found.pci_address))
+        if gpu.name != found.gpu_uuid:
+            return f"it passes, with {gpu.name} in place of {found.gpu_uuid}"
     return "it passes the same test"
 
 
@@ -146,69 +140,6 @@ def _recurring(events: dict[Trouble, list[Event]]) -> Iterator[str]:
         if len(starts) > 1:
             where = f"{node} {own[-1].place}".strip()
             yield f"{where}: {cause} has appeared {len(starts)} times, on {', '.join(starts)}"
-
-
-def _slowing(timeline: Sequence[Dated]) -> list[Decline]:
-    parts = []
-    for number, dated in enumerate(timeline):
-        cases = dated.run.cases
-        rows = long_times(
-            dated.run, is_steady(cases) & cases["resource"].isin(["compute", "memory"])
-        )
-        parts.append(rows[["gpu_uuid", "key", "median", "rank", "case"]].assign(run=number))
-    times = pd.concat(parts, ignore_index=True)
-    own = times.groupby(["gpu_uuid", "key"])["median"]
-    times["speed"] = own.transform("first") / times["median"]
-    times["step"] = times["median"] / own.shift() - 1
-    steps = (
-        times.assign(falls=times["step"] >= RULE["least_step"])
-        .groupby(["gpu_uuid", "key"])
-        .agg(falls=("falls", "sum"), rise=("step", "min"), speed=("speed", "last"))
-    )
-    worst = steps[
-        (steps["falls"] >= RULE["fewest_steps"])
-        & (steps["rise"] > -RULE["least_step"])
-        & (steps["speed"] <= 1 - RULE["least_loss"])
-    ]
-    worst = worst.sort_values("speed").reset_index().drop_duplicates("gpu_uuid")
-    declines = []
-    for _, course in worst[["gpu_uuid", "key"]].merge(times).groupby("gpu_uuid", sort=False):
-        (last,) = text.records(course.tail(1))
-        run = timeline[last["run"]].run
-        (gpu,), (case,) = (
-            text.records(run.ranks.loc[[last["rank"]]]),
-            text.records(run.cases.loc[[last["case"]]]),
-        )
-        points = tuple(
-            (timeline[number].date, speed)
-            for number, speed in zip(course["run"], course["speed"], strict=True)
-        )
-        message = (
-            f"{text.subject(gpu)} has fallen to {last['speed']:.1%} of its speed of {points[0][0]} "
-            f"in {text.title(case)}: "
-            f"{', '.join(text.pace(case, time) for time in course['median'])}"
-        )
-        declines.append(
-            Decline(gpu["node"], gpu["gpu_uuid"], text.short_gpu_name(gpu), message, points)
-        )
-    return declines
-
-
-def _remapping(timeline: Sequence[Dated]) -> Iterator[Decline]:
-    counts: dict[str, list[float]] = defaultdict(list)
-    gpus = {}
-    for dated in timeline:
-        rows = dated.run.highest_readings(["remapped_rows"])["remapped_rows"].dropna()
-        for gpu, count in zip(text.records(dated.run.ranks.loc[rows.index]), rows, strict=True):
-            counts[gpu["gpu_uuid"]].append(count)
-            gpus[gpu["gpu_uuid"]] = gpu
-    for uuid, own in counts.items():
-        if np.sum(np.diff(own) > 0) >= RULE["fewest_steps"]:
-            message = (
-                f"{text.subject(gpus[uuid])} keeps remapping memory rows: "
-                f"{', '.join(f'{count:.0f}' for count in own)} so far"
-            )
-            yield Decline(gpus[uuid]["node"], uuid, text.short_gpu_name(gpus[uuid]), message)
 
 
 def history_lines(history: History) -> list[str]:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from gpumuster import text
 from gpumuster.checks.conditions import Conditions
 from gpumuster.checks.outcomes import FLEET, Part, Symptom
-from gpumuster.checks.settings import is_odd_power_limit
 from gpumuster.machine.rules import CAUSES
 from gpumuster.verdict.findings import Finding, finding_of, grouped
 
@@ -15,19 +14,22 @@ from gpumuster.verdict.findings import Finding, finding_of, grouped
 BY_VALUE = ("odd-setting", "wiring")
 
 
-def noted(conditions: Conditions, flagged: list[Symptom]) -> list[Finding]:
-    """One for each cause, however many GPUs show it. What a finding names is left out."""
-    named = {(symptom.part, symptom.cause) for symptom in flagged}
-    failed = {symptom.part for symptom in flagged if symptom.verdict == "fail"}
+def remarks_in(conditions: Conditions) -> list[Symptom]:
     far = [
         Symptom(conditions.parts[rank], "note", "far-binding", "")
         for rank in conditions.gpus.index[conditions.gpus["placement"] == "far"]
     ]
+    return [symptom for symptom in (*conditions.symptoms, *far) if symptom.verdict == "note"]
+
+
+def noted(remarks: list[Symptom], flagged: list[Symptom]) -> list[Finding]:
+    """One for each cause, however many GPUs show it. What a finding names is left out."""
+    named = {(symptom.part, symptom.cause) for symptom in flagged}
+    failed = {symptom.part for symptom in flagged if symptom.verdict == "fail"}
     symptoms = [
         symptom
-        for symptom in (*conditions.symptoms, *far)
-        if symptom.verdict == "note"
-        and (symptom.part, "power-limit" if is_odd_power_limit(symptom) else symptom.cause)
+        for symptom in remarks
+        if (symptom.part, "power-limit" if symptom.code == "odd-power-limit" else symptom.cause)
         not in named
         and not (
             symptom.part in failed and (_is_under_its_limit(symptom) or _is_mere_echo(symptom))
@@ -39,7 +41,7 @@ def noted(conditions: Conditions, flagged: list[Symptom]) -> list[Finding]:
             symptoms,
             lambda symptom: (
                 symptom.code,
-                symptom.code in BY_VALUE and (symptom.part.model, symptom.sentence),
+                symptom.cause in BY_VALUE and (symptom.part.model, symptom.sentence),
             ),
         )
     ]

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import combinations
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -36,29 +35,27 @@ def trends(runs: Sequence[Run]) -> pd.DataFrame:
     return table.loc[table.max(axis=1).sort_values(ascending=False).index]
 
 
-def card_or_slot(verdicts: Sequence[Verdict]) -> list[str]:
+def card_or_slot(verdicts: Iterable[Verdict]) -> list[str]:
     """A sentence for each flagged card that was later moved or replaced."""
-    states = []
+    said: dict[str, str] = {}
+    slot_of: dict[str, str] = {}
+    card_in: dict[str, str] = {}
     for result in verdicts:
-        gpus = text.records(result.gpus)
-        judged = [gpu for gpu in gpus if gpu["gpu_uuid"] and gpu["verdict"] != "inconclusive"]
-        states.append({gpu["gpu_uuid"]: (slot(gpu), gpu["verdict"] != "pass") for gpu in judged})
-    said = {}
-    for earlier, later in combinations(states, 2):
-        if not any(flagged for _, flagged in later.values()):
-            continue
-        in_slot = {place: (uuid, flagged) for uuid, (place, flagged) in later.items()}
-        for uuid, (place, flagged) in earlier.items():
-            new_place, still_flagged = later.get(uuid, (place, False))
-            successor, successor_flagged = in_slot.get(place, (uuid, False))
-            if flagged and still_flagged and new_place != place:
+        gpus = result.gpus[
+            (result.gpus["gpu_uuid"] != "") & result.gpus["verdict"].isin(["warn", "fail"])
+        ]
+        flagged = {gpu["gpu_uuid"]: slot(gpu) for gpu in text.records(gpus)}
+        for uuid, place in flagged.items():
+            if slot_of.get(uuid, place) != place:
                 said[uuid] = (
                     f"the fault followed the card: {uuid} was "
-                    f"flagged in {place} and again in {new_place}"
+                    f"flagged in {slot_of[uuid]} and again in {place}"
                 )
-            if flagged and successor_flagged and successor != uuid:
+            if card_in.get(place, uuid) != uuid:
                 said[place] = (
                     f"the fault stayed with the slot: {place} was "
-                    f"flagged with {uuid} and again with {successor}"
+                    f"flagged with {card_in[place]} and again with {uuid}"
                 )
+        slot_of |= flagged
+        card_in |= {place: uuid for uuid, place in flagged.items()}
     return list(said.values())

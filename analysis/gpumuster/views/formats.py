@@ -13,7 +13,6 @@ from gpumuster.checks.outliers import VERDICTS
 from gpumuster.file.results import Run
 from gpumuster.verdict.findings import Finding
 from gpumuster.verdict.result import Verdict
-from gpumuster.verdict.superseded import start_times
 from gpumuster.views.export import to_json
 from gpumuster.views.printing import codes_text
 
@@ -69,8 +68,8 @@ def as_junit(result: Verdict, strict: bool) -> str:
             _element(test, "failure", said, message=first.message, type=first.cause)
         elif (group, name) in skipped:
             _element(test, "skipped", message=skipped[group, name])
-        elif (group, name) == ("run", "complete") and not result.complete:
-            _element(test, "error", message="the run was cut short")
+        elif (group, name) == ("run", "complete") and not result.is_whole:
+            _element(test, "error", message="the run was cut short, or left something untested")
         elif said:
             _element(test, "system-out", said)
     _element(
@@ -162,7 +161,7 @@ def as_prometheus(run: Run, result: Verdict) -> str:
     counts = Counter(tuple(getattr(found, fact) for fact in facts) for found in result.findings)
     gauge("finding", "A finding, with its cause and action.", facts, dict(counts))
     gauge("run_complete", "1 if the run reached its end.", [], {(): result.complete})
-    if latest := start_times(run).max():
+    if latest := max(run.start_times):
         started = datetime.fromisoformat(latest.replace("Z", "+00:00")).timestamp()
         gauge("run_start_timestamp_seconds", "When the latest run began.", [], {(): started})
     return generate_latest(registry).decode().removesuffix("\n")

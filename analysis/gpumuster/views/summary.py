@@ -171,5 +171,7 @@ def _rate(case: dict[str, Any], rows: pd.DataFrame) -> str:
         return f"{rate / 1e6:.{2 if rate < 1e8 else 0}f} M{case['operation']}/s"
     if case["bytes"] == 0:
         return ""
+    if (rate := rows["gb_per_s"].median()) < 0.1 and not case["collective"]:
+        return f"{1000 * rate:.1f} MB/s"
     bus = f"bus {rows['bus_gb_per_s'].median():.1f}, " if case["collective"] else ""
-    return f"{bus}{rows['gb_per_s'].median():.1f} GB/s"
+    return f"{bus}{rate:.1f} GB/s"

@@ -3,67 +3,85 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from gpumuster import text
-from gpumuster.file.results import InputError
-from gpumuster.verdict.findings import Finding
-from gpumuster.verdict.timeline import Dated, crosses_nodes
+from gpumuster.checks.outcomes import Part, Symptom
+from gpumuster.checks.work import test_names
+from gpumuster.file.results import InputError, Run
+from gpumuster.verdict.findings import Finding, Findings, crosses_nodes
+from gpumuster.verdict.round import Round
+from gpumuster.verdict.timeline import Timeline
 from gpumuster.views.printing import codes_text
 from gpumuster.views.ticket_evidence import measured_lines, observed_lines, reading_lines
 
 UNKNOWN = "not recorded"
+# Takes a node, how many the job needs, and the options of the run. Gives the words that submit it.
+JobCommand = Callable[[str, int, Sequence[str]], list[str]]
 
 
-def ticket_lines(timeline: Sequence[Dated], gpu: str | None, node: str | None) -> list[str]:
-    """`gpu` is a UUID, the start of one, or a serial number."""
-    column, name = (
-        ("gpu_uuid", _uuid_of(timeline, gpu)) if gpu is not None else ("node", node or "")
-    )
-    tried = [(dated, dated.run.ranks[dated.run.ranks[column] == name]) for dated in timeline]
-    tried = [
-        (dated, ranks) for dated, ranks in tried if len(ranks) or _parts(dated, column, name).any()
-    ]
-    if not tried:
-        nodes = {known for dated in timeline for known in dated.run.ranks["node"]}
-        raise InputError(
-            f"--node: '{name}' is not in these files, which have {text.host_list(nodes)}"
-        )
+def ticket_lines(
+    timeline: Timeline,
+    files: Sequence[Path],
+    gpu: str | None,
+    node: str | None,
+    job_command: JobCommand,
+) -> list[str]:
+    """`gpu` is a UUID, the start of one, or a serial number, which two GPUs of a module share."""
+    run = timeline.run
+    column, names = ("gpu_uuid", _uuids_of(run, gpu)) if gpu is not None else ("node", {node or ""})
+    rounds = [step.round for step in timeline.steps if _parts(step.round.run, column, names).any()]
+    if not rounds:
+        nodes = text.host_list(run.ranks["node"])
+        raise InputError(f"--node: '{node}' is not in these files, which have {nodes}")
     found = [
-        [each for each in dated.result.findings if _is_about(each, ranks, name)]
-        for dated, ranks in tried
+        {
+            one: behind
+            for one, behind in own.result.symptoms.items()
+            if _is_about(one, behind, names)
+        }
+        for own in rounds
     ]
-    # The run that the ticket rests on: the latest with a finding, or else the latest.
-    shown = max(range(len(tried)), key=lambda number: (bool(found[number]), number))
-    dated, ranks = tried[shown]
+    standing = [each for each in timeline.ledger.standing if _names(each.symptom) & names]
+    # The round that the ticket rests on: the latest with a finding that stands, or with any.
+    stands = [any(each.origin is own for each in standing) for own in rounds]
+    shown = max(
+        range(len(rounds)), key=lambda number: (stands[number], bool(found[number]), number)
+    )
+    own, is_own = rounds[shown], _parts(rounds[shown].run, column, names)
+    ranks = own.run.ranks[own.run.ranks[column].isin(names)]
+    place = Part.of_node(own.run.components["node"][is_own].iloc[0])
+    job = own.job_of(place)
+    attrs = text.records(run["runs"].iloc[[job]])[0] if "runs" in run else run.attrs
     causes = ", ".join(dict.fromkeys(each.cause for each in found[shown])) or "no finding"
-    is_over = bool(found[shown]) and not found[-1]
-    title = text.subject(text.records(ranks)[0]) if gpu is not None and len(ranks) else name
+    is_over = bool(found[shown]) and not standing
+    gpus = text.records(ranks.drop_duplicates("gpu_uuid")) if gpu is not None else []
+    title = " and ".join(map(text.subject, gpus)) or " and ".join(sorted(names))
     sections = {
-        "Hardware": _hardware(dated, ranks, _parts(dated, column, name), gpu is not None),
+        "Hardware": _hardware(own.run, ranks, is_own, gpu is not None),
         "Findings, by date in UTC": [
-            line
-            for (each, _), findings in zip(tried, found, strict=True)
+            f"{text.date(each.start_of(place))}  {line}"
+            for each, findings in zip(rounds, found, strict=True)
             for line in [
-                f"{each.date}  {one.verdict}: {one.message}. {one.advice} {codes_text(one)}"
-                for one in findings
+                f"{one.verdict}: {one.message}. {one.advice} {codes_text(one)}" for one in findings
             ]
-            or [f"{each.date}  no finding"]
+            or ["no finding"]
         ],
-        f"Measured on {dated.date}": list(measured_lines(dated.run, dated.result, ranks)),
-        "Lowest and highest readings under load": reading_lines(dated.run, ranks),
-        "Xids and other reports of the hardware": [
-            line
-            for each, _ in tried
-            for line in observed_lines(each.run, _parts(each, column, name))
-        ]
+        f"Measured on {text.date(own.start_of(place))}": list(
+            measured_lines(own.run, own.result, ranks)
+        ),
+        "Lowest and highest readings under load": reading_lines(own.run, ranks),
+        "Xids and other reports of the hardware": list(
+            dict.fromkeys(observed_lines(run, _parts(run, column, names)))
+        )
         or ["none"],
-        "Not checked": dated.result.not_checked,
-        "The run": _provenance(dated),
-        "To see it again": _commands(dated, ranks, found[shown]),
+        "Not checked": own.result.not_checked,
+        "The run": _provenance(files[job], attrs),
+        "To see it again": _commands(own, place.node, found[shown], files[job], attrs, job_command),
     }
     lines = [
         f"Subject: {title}: {causes}" + (" (the latest run has no finding)" if is_over else "")
@@ -73,14 +91,13 @@ def ticket_lines(timeline: Sequence[Dated], gpu: str | None, node: str | None) -
     return lines
 
 
-def _uuid_of(timeline: Sequence[Dated], given: str) -> str:
-    parts = pd.concat([dated.run.components for dated in timeline])
-    gpus = parts[parts["kind"] == "gpu"].drop_duplicates("name")
+def _uuids_of(run: Run, given: str) -> set[str]:
+    gpus = run.components[run.components["kind"] == "gpu"].drop_duplicates("name")
     given, names = given.strip().lower(), gpus["name"].str.lower()
     exact = gpus[(names == given) | (gpus["serial"].str.lower() == given)]
     matches = exact if len(exact) else gpus[names.str.startswith((given, f"gpu-{given}"))]
-    if given and len(matches) == 1:
-        return str(matches["name"].iloc[0])
+    if given and (len(matches) == 1 or exact["node"].nunique() == 1):
+        return set(matches["name"])
     problem = (
         "matches several"
         if given and len(matches)
@@ -92,30 +109,30 @@ def _uuid_of(timeline: Sequence[Dated], given: str) -> str:
     )
 
 
-def _parts(dated: Dated, column: str, name: str) -> pd.Series[bool]:
-    """Of the components that this run knows. A merged file lists those of all its runs."""
-    run, parts = dated.run, dated.run.components
-    is_known = parts["name"].isin(run.ranks["gpu_uuid"]) | parts.index.isin(
-        run.observations["component"]
-    )
-    is_known |= (parts["kind"] != "gpu") & parts["node"].isin(run.ranks["node"])
-    return is_known & (parts["node" if column == "node" else "name"] == name)
+def _parts(run: Run, column: str, names: set[str]) -> pd.Series[bool]:
+    return run.components["node" if column == "node" else "name"].isin(names - {""})
 
 
-def _is_about(found: Finding, ranks: pd.DataFrame, name: str) -> bool:
-    if name in (found.node, *found.nodes, *found.gpus):
-        return True
-    # The host's path to a GPU is the node's finding, and names that GPU.
-    return found.node in set(ranks["node"]) and f"({name})" in found.message
+def _names(symptom: Symptom) -> set[str]:
+    """The host's path to a GPU is the node's finding, and that GPU's too."""
+    gpus = symptom.via if symptom.part.kind == "node" else ()
+    return {
+        symptom.part.name,
+        symptom.part.node,
+        *symptom.part.members,
+        *(gpu.name for gpu in gpus),
+    }
+
+
+def _is_about(found: Finding, symptoms: Iterable[Symptom], names: set[str]) -> bool:
+    return any(names & _names(symptom) for symptom in symptoms) or not names.isdisjoint(found.nodes)
 
 
 def _known(value: Any, form: str = "{}") -> str:
     return UNKNOWN if value == "" or pd.isna(value) else form.format(value)
 
 
-def _hardware(
-    dated: Dated, ranks: pd.DataFrame, is_own: pd.Series[bool], is_gpu: bool
-) -> list[str]:
+def _hardware(run: Run, ranks: pd.DataFrame, is_own: pd.Series[bool], is_gpu: bool) -> list[str]:
     facts = []
     gpus = text.records(
         ranks[ranks["gpu_uuid"] != ""].drop_duplicates("gpu_uuid").sort_values("pci_address")
@@ -152,7 +169,7 @@ def _hardware(
                 f"{_known(gpu['vbios'])}, slot {_known(gpu['slot'])}",
             ]
         )
-    for part in text.records(dated.run.components[is_own]):
+    for part in text.records(run.components[is_own]):
         if part["kind"] == "port":
             facts.append(
                 [
@@ -171,7 +188,7 @@ def _hardware(
     return text.table([], facts, "ll").splitlines()
 
 
-def _provenance(dated: Dated) -> list[str]:
+def _provenance(file: Path, attrs: dict[str, Any]) -> list[str]:
     names = [
         "cluster",
         "job",
@@ -183,50 +200,38 @@ def _provenance(dated: Dated) -> list[str]:
         "cublas_version",
         "nccl_version",
     ]
-    facts = [
-        [name.replace("_", " "), dated.run.attrs[name]]
-        for name in names
-        if dated.run.attrs.get(name)
-    ]
-    return text.table([], [["file", dated.file], *facts], "ll").splitlines()
+    facts = [[name.replace("_", " "), attrs[name]] for name in names if attrs.get(name)]
+    return text.table([], [["file", file], *facts], "ll").splitlines()
 
 
-def _commands(dated: Dated, ranks: pd.DataFrame, findings: list[Finding]) -> list[str]:
-    node = next(iter([*ranks["node"], *(found.node for found in findings)]), "")
+def _benchmarks_behind(run: Run, symptom: Symptom) -> list[str]:
+    """Those that a run needs to clear it. Empty where any would do, as for an Xid."""
+    cases = run.cases.assign(test=test_names(run.cases)).iloc[run.outcomes["case"].unique()]
+    is_behind = cases[["test", "benchmark", "rate_name"]].isin(symptom.tests).any(axis=1)
+    is_behind |= cases["resource"].isin(symptom.loads) & (cases["role"] != "latency")
+    if symptom.check.startswith("network."):
+        is_behind |= (cases["role"] == "link") & (cases["resource"] == "network")
+    return list(cases["benchmark"][is_behind])
+
+
+def _commands(
+    own: Round, node: str, findings: Findings, file: Path, attrs: dict[str, Any], submit: JobCommand
+) -> list[str]:
     if not text.is_host_name(node):
         return []
-    names = [dated.benchmarks_behind(found) for found in findings]
-    options = (
-        ["--only", ",".join(dict.fromkeys(name for own in names for name in own))]
-        if names and all(names)
-        else []
-    )
+    symptoms = {(each.check, each.tests): each for behind in findings.values() for each in behind}
+    names = [_benchmarks_behind(own.run, symptom) for symptom in symptoms.values()]
+    only = ",".join(dict.fromkeys(name for some in names for name in some))
+    options = ["--only", only] if names and all(names) else []
     # The cases must be the same, or the earlier run is no baseline for them.
-    words = shlex.split(str(dated.run.attrs.get("command_line", "")).replace("=", " "))
-    for flag in (
-        "--suite",
-        "--expect-gpus",
-        *(["--soak"] if not options or "compute" in options[1] else []),
-    ):
+    words = shlex.split(str(attrs.get("command_line", "")).replace("=", " "))
+    for flag in ("--suite", "--expect-gpus", *["--soak"] * (not options or "compute" in only)):
         options += words[words.index(flag) :][:2] if flag in words else []
-    nodes = ["--nodes=3"] if any(map(crosses_nodes, findings)) else []
-    baseline = (
-        ["--baseline", str(dated.file)]
-        if (dated.result.assessed["compared"] & dated.result.assessed["steady"]).any() and not nodes
-        else []
-    )
+    nodes = 3 if any(map(crosses_nodes, findings)) else 1
+    assessed = own.result.assessed
+    has_peers = (assessed["compared"] & assessed["steady"]).any()
+    baseline = ["--baseline", str(file)] if has_peers and nodes == 1 else []
     return [
-        shlex.join(
-            [
-                "sbatch",
-                "--wait",
-                f"--nodelist={node}",
-                *nodes,
-                "jobs/gpumuster.sbatch",
-                *options,
-                "-o",
-                "again.h5",
-            ]
-        ),
+        shlex.join(submit(node, nodes, [*options, "-o", "again.h5"])),
         shlex.join(["gpumuster-analyze", "verdict", "again.h5", *baseline]),
     ]

@@ -75,12 +75,12 @@ def reading_lines(run: Run, ranks: pd.DataFrame) -> list[str]:
 
 
 def observed_lines(run: Run, is_own: pd.Series[bool]) -> Iterator[str]:
-    began = str(run.attrs.get("start_time", ""))
-    for row in text.records(
-        run.observations[run.observations["component"].isin(is_own.index[is_own])]
-    ):
+    rows = run.observations[run.observations["component"].isin(is_own.index[is_own])]
+    for row in text.records(rows[(rows["cause"] != "link-downs") | (rows["value"] > 0)]):
+        job = row.get("run", 0)
+        began = run.start_times[job] if job >= 0 else str(run.attrs.get("start_time", ""))
         when = f"before {text.date(began)}" if row["log_line"] else text.date(began)
-        if began and not math.isnan(row["time"]) and "runs" not in run:
+        if began and not math.isnan(row["time"]) and job >= 0:
             start = datetime.fromisoformat(began.replace("Z", "+00:00"))
             when = text.date((start + timedelta(seconds=row["time"])).isoformat())
         rule = CAUSES.get(row["cause"])

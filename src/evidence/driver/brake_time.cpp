@@ -1,4 +1,6 @@
 // How long a GPU's power brake was on during the run. It can bite too briefly for any reading.
+#include <cstring>
+
 #include "src/evidence/driver/nvml_library.hpp"
 #include "src/evidence/growth.hpp"
 #include "src/evidence/source.hpp"
@@ -10,10 +12,8 @@ class BrakeTime final : public EvidenceSource {
  public:
   BrakeTime(const std::string& library, const std::string& uuid) : nvml_(library, uuid) {}
 
-  void describe(RankRow& rank) const override {
-    if (!rank.gpu_uuid.empty() && !braked_.is_known()) {
-      add_unread(rank.unread, "power brakes between readings");
-    }
+  [[nodiscard]] std::vector<SourceState> states(const RankRow& rank) const override {
+    return {braked_.state(gpu_of(rank), "power-brakes")};
   }
 
   void update(double time, bool is_thorough) override {
@@ -32,10 +32,12 @@ class BrakeTime final : public EvidenceSource {
 
  private:
   [[nodiscard]] double milliseconds() const {
-    return nvml_.field(nvml::field::power_brake_nanoseconds) / 1e6;
+    return has_field_ ? nvml_.field(nvml::field::power_brake_nanoseconds) / 1e6 : missing;
   }
 
   NvmlLibrary nvml_;
+  bool has_field_ = strverscmp(nvml_.text(nvml::nvmlSystemGetDriverVersion).c_str(),
+                               nvml::first_driver_with_brake_field) >= 0;
   Growth braked_{milliseconds()};
 };
 

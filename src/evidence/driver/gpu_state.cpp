@@ -1,4 +1,7 @@
 // What the driver says of a GPU as a whole: its recovery action, its SRAM, and the NVLink fabric.
+#include <fmt/ranges.h>
+
+#include <algorithm>
 #include <cmath>
 
 #include "src/evidence/driver/nvml_library.hpp"
@@ -15,23 +18,22 @@ class GpuState final : public EvidenceSource {
   }
 
   void describe(RankRow& rank) const override {
-    if (rank.gpu_uuid.empty()) {
-      return;
-    }
-    if (std::isnan(recovery_action_)) {
-      add_unread(rank.unread, "the driver's recovery action");
-    } else {
+    if (!std::isnan(recovery_action_)) {
       rank.recovery_action = recovery_action_name(static_cast<unsigned>(recovery_action_));
     }
-    if (std::isnan(sram_over_threshold_)) {
-      add_unread(rank.unread, "the SRAM error threshold");
+    // A board by itself has no cluster.
+    if (const auto& cluster = fabric_.first.cluster; std::ranges::max(cluster) != 0) {
+      rank.nvlink_domain = fmt::format("{:02x}/{}", fmt::join(cluster, ""), fabric_.first.clique);
     }
-    if (!(nvml_.field(nvml::field::memory_temperature) > 0)) {
-      add_unread(rank.unread, "memory temperature");
-    }
-    if (fabric_.first.state == nvml::fabric_absent) {
-      add_unread(rank.unread, "the NVLink fabric's state");
-    }
+  }
+
+  [[nodiscard]] std::vector<SourceState> states(const RankRow& rank) const override {
+    const ComponentRow gpu = gpu_of(rank);
+    return {
+        source_state(gpu, "recovery-action", !std::isnan(recovery_action_)),
+        source_state(gpu, "sram-threshold", !std::isnan(sram_over_threshold_)),
+        source_state(gpu, "memory-temperature", nvml_.field(nvml::field::memory_temperature) > 0),
+        source_state(gpu, "nvlink-fabric", fabric_.first.state != nvml::fabric_absent)};
   }
 
   void update(double /*time*/, bool is_thorough) override {
@@ -52,11 +54,14 @@ class GpuState final : public EvidenceSource {
     if (sram_over_threshold_ > 0) {
       add("sram-threshold", 1);
     }
+    const auto is_set = [&](unsigned bits) { return ((fabric_.health_mask >> bits) & 3U) == 1; };
     const nvml::FirstFabricInfo& probe = fabric_.first;
     if (probe.state == nvml::fabric_completed) {
-      if (probe.status != nvml::success || fabric_.health == nvml::fabric_unhealthy) {
+      if (probe.status != nvml::success || fabric_.health == nvml::fabric_unhealthy ||
+          std::ranges::any_of(nvml::fabric_route_bits, is_set) ||
+          ((fabric_.health_mask >> nvml::fabric_configuration_bits) & 0xfU) > 1) {
         add("fabric-unhealthy", probe.status);
-      } else if (fabric_.health == nvml::fabric_limited) {
+      } else if (fabric_.health == nvml::fabric_limited || is_set(nvml::fabric_degraded_bits)) {
         add("fabric-limited", missing);
       }
     } else if (probe.state != nvml::fabric_absent && has_active_nvlink_) {

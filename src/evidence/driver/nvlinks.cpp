@@ -7,26 +7,34 @@
 #include "src/evidence/driver/nvml_library.hpp"
 #include "src/evidence/growth.hpp"
 #include "src/evidence/source.hpp"
+#include "src/record/gpu.hpp"
+#include "src/rules/rules.hpp"
 
 namespace gpumuster {
 namespace {
 
-/// Each generation of GPUs keeps it in another place.
 struct NvlinkCounter {
   const char* cause;
   const char* name;
   unsigned field;
-  /// 0 for none.
-  unsigned nvlink5_field;
-  int old_counter;
+  /// Where GPUs before Ampere keep it, or -1.
+  int old_counter = -1;
 };
 
-constexpr std::array<NvlinkCounter, 3> nvlink_counters{
-    {{"nvlink-retries", "replays", nvml::field::nvlink_replays, 0, nvml::old_nvlink_replays},
-     {"nvlink-retries", "recoveries", nvml::field::nvlink_recoveries,
-      nvml::field::nvlink5_recoveries, nvml::old_nvlink_recoveries},
+constexpr auto nvlink_counters = std::to_array<NvlinkCounter>(
+    {{"nvlink-retries", "replays", nvml::field::nvlink_replays, nvml::old_nvlink_replays},
+     {"nvlink-retries", "recoveries", nvml::field::nvlink_recoveries, nvml::old_nvlink_recoveries},
      {"nvlink-crc-errors", "CRC errors", nvml::field::nvlink_crc_errors,
-      nvml::field::nvlink5_bad_packets, nvml::old_nvlink_crc_errors}}};
+      nvml::old_nvlink_crc_errors},
+     {"nvlink-retries", "link recoveries", nvml::field::nvlink5_recoveries},
+     {"nvlink-retries", "malformed packets", nvml::field::nvlink5_malformed_packets},
+     {"nvlink-retries", "buffer overruns", nvml::field::nvlink5_overruns},
+     {"nvlink-retries", "bad packets", nvml::field::nvlink5_bad_packets},
+     {"nvlink-retries", "packets marked bad", nvml::field::nvlink5_remote_errors},
+     {"nvlink-retries", "bad headers", nvml::field::nvlink5_bad_headers},
+     {"nvlink-retries", "integrity errors", nvml::field::nvlink5_integrity_errors},
+     {"nvlink-retries", "uncorrected errors", nvml::field::nvlink5_effective_errors},
+     {"nvlink-retries", "symbol errors", nvml::field::nvlink5_symbol_errors}});
 
 std::string nvlinks_text(const std::vector<int>& numbers) {
   return (numbers.size() == 1 ? "NVLink " : "NVLinks ") + ranges_text(numbers);
@@ -46,14 +54,23 @@ class Nvlinks final : public EvidenceSource {
   }
 
   void describe(RankRow& rank) const override {
-    const auto lacks_counters = [](const Link& link) {
-      return link.was_up && std::ranges::none_of(link.errors, &Growth::is_known);
-    };
-    if (!rank.gpu_uuid.empty() && links_.empty()) {
-      add_unread(rank.unread, "NVLinks");
-    } else if (std::ranges::any_of(links_, lacks_counters)) {
-      add_unread(rank.unread, "NVLink errors");
+    if (!links_.empty()) {
+      rank.nvlinks_up = static_cast<double>(std::ranges::count(links_, true, &Link::was_up));
     }
+  }
+
+  [[nodiscard]] std::vector<SourceState> states(const RankRow& rank) const override {
+    std::vector all{source_state(gpu_of(rank), "nvlinks", !links_.empty())};
+    const Growth* worst = nullptr;
+    for (const Link& link : links_) {
+      if (link.was_up && (worst == nullptr || worst->is_known())) {
+        worst = &*std::ranges::max_element(link.errors, {}, &Growth::is_known);
+      }
+    }
+    if (worst != nullptr) {
+      all.push_back(worst->state(gpu_of(rank), "nvlink-errors"));
+    }
+    return all;
   }
 
   void update(double time, bool is_thorough) override {
@@ -63,8 +80,11 @@ class Nvlinks final : public EvidenceSource {
       }
       link.went_down = link.went_down || state_of(link.number) == 0;
       for (std::size_t counter = 0; counter < nvlink_counters.size(); ++counter) {
-        link.errors.at(counter).update(count(nvlink_counters.at(counter), link.number), time);
+        if (Growth& errors = link.errors.at(counter); errors.is_known()) {
+          errors.update(count(nvlink_counters.at(counter), link.number), time);
+        }
       }
+      link.errors_in_a_trillion = error_rate(link.number) * 1e12;
     }
   }
 
@@ -84,6 +104,10 @@ class Nvlinks final : public EvidenceSource {
       } else if (link.went_down) {
         add({.cause = "nvlink-lost"}, {number});
       }
+      // DCGM's limit is one, and the margin is for rounding.
+      if (link.errors_in_a_trillion > 1.01) {
+        add({.cause = "nvlink-bit-errors", .value = link.errors_in_a_trillion}, {number});
+      }
       for (std::size_t counter = 0; counter < nvlink_counters.size(); ++counter) {
         if (const NvlinkCounter& kind = nvlink_counters.at(counter);
             link.errors.at(counter).has_grown()) {
@@ -91,8 +115,9 @@ class Nvlinks final : public EvidenceSource {
         }
       }
     }
-    // A card in a slot has no link up unless it was given a bridge.
-    if (!down.empty() && (down.size() < links_.size() || is_on_a_board(rank))) {
+    // A card in a slot has no link up unless it was given a bridge, and MIG turns them off.
+    if (!down.empty() && !is_mig_slice(rank.gpu_uuid) &&
+        (down.size() < links_.size() || !is_card(rank.gpu_model))) {
       add({.cause = "nvlink-down",
            .value = static_cast<double>(links_.size() - down.size()),
            .reference = static_cast<double>(links_.size())},
@@ -106,7 +131,8 @@ class Nvlinks final : public EvidenceSource {
     unsigned number = 0;
     bool was_up = false;
     bool went_down = false;
-    std::array<Growth, nvlink_counters.size()> errors{Growth(), Growth(), Growth()};
+    std::array<Growth, nvlink_counters.size()> errors;
+    double errors_in_a_trillion = missing;
   };
 
   [[nodiscard]] double state_of(unsigned link) const {
@@ -114,20 +140,16 @@ class Nvlinks final : public EvidenceSource {
   }
 
   [[nodiscard]] double count(const NvlinkCounter& counter, unsigned link) const {
-    double value = nvml_.field(counter.field, link);
-    if (std::isnan(value) && counter.nvlink5_field != 0) {
-      value = nvml_.field(counter.nvlink5_field, link);
-    }
-    return std::isnan(value)
+    const double value = nvml_.field(counter.field, link);
+    return std::isnan(value) && counter.old_counter >= 0
                ? nvml_.number(nvml::nvmlDeviceGetNvLinkErrorCounter, link, counter.old_counter)
                : value;
   }
 
-  /// MIG turns the links off. From Hopper on, the name no longer says SXM.
-  [[nodiscard]] bool is_on_a_board(const RankRow& rank) const {
-    return !rank.gpu_uuid.starts_with("MIG-") &&
-           (rank.gpu_model.find("SXM") != std::string::npos ||
-            nvml_.fabric().first.state == nvml::fabric_completed);
+  [[nodiscard]] double error_rate(unsigned link) const {
+    const auto bits = static_cast<unsigned>(
+        std::fmax(nvml_.field(nvml::field::nvlink5_effective_error_rate, link), 0));
+    return ((bits >> 8U) & 0xfU) * std::pow(10, -static_cast<double>(bits & 0xffU));
   }
 
   NvmlLibrary nvml_;

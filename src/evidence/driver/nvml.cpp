@@ -7,6 +7,7 @@
 
 #include "src/evidence/driver/nvml_library.hpp"
 #include "src/evidence/source.hpp"
+#include "src/rules/rules.hpp"
 
 namespace gpumuster {
 namespace {
@@ -79,8 +80,10 @@ class NvmlSource final : public EvidenceSource {
       rank.persistence_mode = mode != 0 ? "on" : "off";
     }
     rank.gpu_index = nvml_.number(nvml::nvmlDeviceGetIndex);
-    // Its socket on an HGX board.
-    if (const double module = nvml_.number(nvml::nvmlDeviceGetModuleId); module > 0) {
+    // Its socket on a board. Cards answer too, and all with 1.
+    const bool has_nvlink = !std::isnan(nvml_.number(nvml::nvmlDeviceGetNvLinkState, 0));
+    if (const double module = nvml_.number(nvml::nvmlDeviceGetModuleId);
+        module > 1 || (module > 0 && has_nvlink && !is_card(rank.gpu_model))) {
       rank.slot = fmt::format("module {:.0f}", module);
     }
     rank.serial = nvml_.text(nvml::nvmlDeviceGetSerial, nvml_.card());
@@ -88,10 +91,23 @@ class NvmlSource final : public EvidenceSource {
     rank.driver = nvml_.text(nvml::nvmlSystemGetDriverVersion);
     rank.power_limit_w = nvml_.number(nvml::nvmlDeviceGetEnforcedPowerLimit) / 1000;
     // On a Grace superchip the data goes over NVLink-C2C, so there is nothing to hold PCIe against.
-    if (nvml_.number(nvml::nvmlDeviceGetC2cModeInfoV) != 1) {
+    if (nvml_.number(nvml::nvmlDeviceGetC2cModeInfoV) == 1) {
+      rank.host_link = "c2c";
+    } else if (nvml_.available()) {
+      rank.host_link = "pcie";
       rank.pcie_max_generation = nvml_.number(nvml::nvmlDeviceGetMaxPcieLinkGeneration);
       rank.pcie_max_width = nvml_.number(nvml::nvmlDeviceGetMaxPcieLinkWidth);
     }
+  }
+
+  [[nodiscard]] std::vector<SourceState> states(const RankRow& rank) const override {
+    EvidenceRow present;
+    read_remapping(present);
+    const ComponentRow gpu = gpu_of(rank);
+    return {source_state(gpu, "remapping",
+                         !std::isnan(present.remap_failed) || !std::isnan(retirement_pending())),
+            source_state(gpu, "ecc", !std::isnan(uncorrected_before_)),
+            source_state(gpu, "power-limit", !std::isnan(rank.power_limit_w + default_limit_w_))};
   }
 
   bool read(EvidenceRow& reading, int own_contexts) const override {
@@ -152,10 +168,15 @@ class NvmlSource final : public EvidenceSource {
            std::fmax(present.remap_failed, highest(readings, &EvidenceRow::remap_failed))},
           {"uncorrected-ecc",
            std::fmax(uncorrected, highest(readings, &EvidenceRow::new_uncorrected_ecc))},
+          {"retirement-pending", retirement_pending()},
           {"earlier-corrected-ecc", corrected_before_}}) {
       if (value > 0) {
         observer.add({.cause = cause, .value = value});
       }
+    }
+    if (rank.power_limit_w < default_limit_w_) {
+      observer.add(
+          {.cause = "low-power-limit", .value = rank.power_limit_w, .reference = default_limit_w_});
     }
     return observer.observations;
   }
@@ -166,6 +187,11 @@ class NvmlSource final : public EvidenceSource {
     // Its name before driver 535.
     return std::isnan(reasons) ? nvml_.number(nvml::nvmlDeviceGetCurrentClocksThrottleReasons)
                                : reasons;
+  }
+
+  /// Before Ampere, bad memory is retired by pages.
+  [[nodiscard]] double retirement_pending() const {
+    return nvml_.number(nvml::nvmlDeviceGetRetiredPagesPendingStatus);
   }
 
   void read_remapping(EvidenceRow& reading) const {
@@ -204,6 +230,7 @@ class NvmlSource final : public EvidenceSource {
   }
 
   NvmlLibrary nvml_;
+  double default_limit_w_ = nvml_.number(nvml::nvmlDeviceGetPowerManagementDefaultLimit) / 1000;
   double memory_limit_c_ = memory_limit();
   double corrected_before_ = ecc_errors(nvml::errors_corrected);
   double uncorrected_before_ = ecc_errors(nvml::errors_uncorrected);

@@ -24,7 +24,7 @@ constexpr int counter_volatile = 0;
 constexpr int capability_nvlink = 2;
 constexpr int capability_is_there = 0;
 constexpr Count xid_events = 8;
-constexpr unsigned most_nvlinks = 18;
+constexpr unsigned most_nvlinks = 36;
 /// Enough for a serial number and for a VBIOS or driver version.
 constexpr unsigned text_size = 96;
 
@@ -45,19 +45,33 @@ constexpr unsigned memory_temperature = 82;
 constexpr unsigned nvlink_replays = 161;
 constexpr unsigned nvlink_recoveries = 162;
 constexpr unsigned nvlink_crc_errors = 163;
+constexpr unsigned c2c_links = 170;
 constexpr unsigned instant_power = 186;
+constexpr unsigned nvlink5_malformed_packets = 206;
+constexpr unsigned nvlink5_overruns = 207;
 constexpr unsigned nvlink5_bad_packets = 208;
+constexpr unsigned nvlink5_remote_errors = 209;
+constexpr unsigned nvlink5_bad_headers = 210;
+constexpr unsigned nvlink5_integrity_errors = 211;
 constexpr unsigned nvlink5_recoveries = 215;
+constexpr unsigned nvlink5_effective_errors = 219;
+/// Bits 8 to 11 times ten to the minus bits 0 to 7.
+constexpr unsigned nvlink5_effective_error_rate = 220;
+constexpr unsigned nvlink5_symbol_errors = 221;
 constexpr unsigned recovery_action = 230;
+inline constexpr std::array c2c_errors{231U, 232U, 233U};
 constexpr unsigned power_brake_nanoseconds = 271;
 }  // namespace field
+
+/// In earlier ones, that field's number stands for a setting of power smoothing.
+constexpr const char* first_driver_with_brake_field = "580.82";
 
 /// The levels of topology, which count in tens. The first is for two GPUs on one board.
 inline constexpr std::array meetings{"PIX", "PIX", "PXB", "PHB", "NODE", "SYS"};
 
 /// In the order of their numbers.
-inline constexpr std::array recovery_actions{"none", "reset", "reboot", "drain-p2p",
-                                             "drain-and-reset"};
+inline constexpr std::array recovery_actions{"none",      "reset",           "reboot",
+                                             "drain-p2p", "drain-and-reset", "recover-imex"};
 
 enum class ValueType : int { f64, u32, unsigned_long, u64, i64, i32, u16 };  // NOLINT(*-enum-size)
 
@@ -104,6 +118,12 @@ constexpr unsigned char fabric_completed = 3;
 constexpr unsigned char fabric_unhealthy = 2;
 constexpr unsigned char fabric_limited = 3;
 
+/// The places in the health mask of two bits that are 1 for a fault.
+constexpr unsigned fabric_degraded_bits = 0;
+inline constexpr std::array fabric_route_bits{2U, 4U, 6U};
+/// Four bits that are above 1 for a wrong configuration.
+constexpr unsigned fabric_configuration_bits = 8;
+
 struct FirstFabricInfo {
   std::array<unsigned char, 16> cluster{};
   Result status = success;
@@ -116,6 +136,13 @@ struct FabricInfo {
   FirstFabricInfo first;
   unsigned health_mask = 0;
   unsigned char health = 0;
+};
+
+/// The same without `health`.
+struct SecondFabricInfo {
+  unsigned version = versioned<SecondFabricInfo>(2);
+  FirstFabricInfo first;
+  unsigned health_mask = 0;
 };
 
 /// A function's name, with the types of its parameters.
@@ -143,6 +170,8 @@ struct Function {
   X(nvmlDeviceGetIndex, Handle, unsigned*)                                         \
   X(nvmlDeviceGetPersistenceMode, Handle, unsigned*)                               \
   X(nvmlDeviceGetEnforcedPowerLimit, Handle, unsigned*)                            \
+  X(nvmlDeviceGetPowerManagementDefaultLimit, Handle, unsigned*)                   \
+  X(nvmlDeviceGetRetiredPagesPendingStatus, Handle, unsigned*)                     \
   X(nvmlDeviceGetC2cModeInfoV, Handle, unsigned*)                                  \
   X(nvmlDeviceGetMaxPcieLinkGeneration, Handle, unsigned*)                         \
   X(nvmlDeviceGetMaxPcieLinkWidth, Handle, unsigned*)                              \

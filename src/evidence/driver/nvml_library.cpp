@@ -3,6 +3,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "src/record/gpu.hpp"
+
 namespace gpumuster {
 
 NvmlLibrary::NvmlLibrary(const std::string& library, const std::string& uuid)
@@ -12,7 +14,7 @@ NvmlLibrary::NvmlLibrary(const std::string& library, const std::string& uuid)
     gpu_ = nullptr;
     return;
   }
-  if (!uuid.starts_with("MIG-") ||
+  if (!is_mig_slice(uuid) ||
       call(nvml::nvmlDeviceGetDeviceHandleFromMigDeviceHandle, gpu_, &card_) != nvml::success) {
     card_ = gpu_;
   }
@@ -39,10 +41,15 @@ double NvmlLibrary::field(unsigned id, unsigned scope) const {
 }
 
 nvml::FabricInfo NvmlLibrary::fabric() const {
+  for (const unsigned version : {nvml::FabricInfo().version, nvml::SecondFabricInfo().version}) {
+    if (nvml::FabricInfo fabric{.version = version};
+        available() && call(nvml::nvmlDeviceGetGpuFabricInfoV, card_, &fabric) == nvml::success) {
+      return fabric;
+    }
+  }
   nvml::FabricInfo fabric;
   return available() &&
-                 (call(nvml::nvmlDeviceGetGpuFabricInfoV, card_, &fabric) == nvml::success ||
-                  call(nvml::nvmlDeviceGetGpuFabricInfo, card_, &fabric.first) == nvml::success)
+                 call(nvml::nvmlDeviceGetGpuFabricInfo, card_, &fabric.first) == nvml::success
              ? fabric
              : nvml::FabricInfo();
 }

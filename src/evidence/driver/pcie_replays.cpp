@@ -12,10 +12,8 @@ class PcieReplays final : public EvidenceSource {
  public:
   PcieReplays(const std::string& library, const std::string& uuid) : nvml_(library, uuid) {}
 
-  void describe(RankRow& rank) const override {
-    if (!rank.gpu_uuid.empty() && !replays_.is_known()) {
-      add_unread(rank.unread, "PCIe replays");
-    }
+  [[nodiscard]] std::vector<SourceState> states(const RankRow& rank) const override {
+    return {replays_.state(gpu_of(rank), "pcie-replays")};
   }
 
   void update(double time, bool is_thorough) override {

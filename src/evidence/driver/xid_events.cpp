@@ -22,10 +22,8 @@ class XidEvents final : public EvidenceSource {
     }
   }
 
-  void describe(RankRow& rank) const override {
-    if (!rank.gpu_uuid.empty() && !set_) {
-      add_unread(rank.unread, "Xid events");
-    }
+  [[nodiscard]] std::vector<SourceState> states(const RankRow& rank) const override {
+    return {source_state(gpu_of(rank), "xid-events", set_ != nullptr)};
   }
 
   void update(double time, bool /*is_thorough*/) override {

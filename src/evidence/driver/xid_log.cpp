@@ -19,6 +19,7 @@ constexpr int xid_cleanup = 45;
 constexpr int xid_double_bit_error = 48;
 constexpr int xid_remapped = 63;
 constexpr int xid_not_remapped = 64;
+constexpr int xid_nvlink = 74;
 constexpr int xid_off_the_bus = 79;
 constexpr int xid_recovery_action = 154;
 constexpr std::size_t longest_kept_line = 300;
@@ -69,6 +70,20 @@ Gravity gravity_in(std::string_view report) {
   return holds(report, " Fatal") ? Gravity::fatal : Gravity::unstated;
 }
 
+/// Whether the registers in "on link 4(0x1, 0x0, ...)" hold only bits that the catalogue ignores.
+bool has_only_harmless_bits(std::string_view report) {
+  constexpr unsigned harmless_in_first = 1U | (1U << 23U) | (1U << 30U);
+  std::string_view rest = after(after(report, " link "), "(0x");
+  const unsigned first = take_number(rest, 16).value_or(0);
+  while (rest.starts_with(", 0x0")) {
+    rest.remove_prefix(std::string_view(", 0x").size());
+    if (take_number(rest, 16) != 0U) {
+      return false;
+    }
+  }
+  return first != 0 && (first & ~harmless_in_first) == 0 && rest.starts_with(')');
+}
+
 std::string cause_of(const Xid& xid, const std::vector<Xid>& all) {
   const auto comes_with = [&](auto is_wanted) {
     return std::ranges::any_of(
@@ -87,8 +102,12 @@ std::string cause_of(const Xid& xid, const std::vector<Xid>& all) {
     return "xid-cleanup";
   }
   if (xid.number == xid_double_bit_error &&
-      !comes_with([](int other) { return other == xid_remapped || other == xid_not_remapped; })) {
-    return "unrepaired-memory";
+      !comes_with([](int other) { return other == xid_not_remapped; })) {
+    return comes_with([](int other) { return other == xid_remapped; }) ? "xid-remapped-memory"
+                                                                       : "unrepaired-memory";
+  }
+  if (xid.number == xid_nvlink && xid.gravity == Gravity::nonfatal) {
+    return "harmless-xid";
   }
   const auto listed = rules().xids.find(xid.number);
   if (listed == rules().xids.end()) {
@@ -116,25 +135,63 @@ void XidLog::read(std::string_view line, double time) {
           fmt::format("GPU-{}", uuid.substr(0, uuid.find_first_not_of("0123456789abcdef-")));
     }
   } else if (holds(line, "NVRM: loading NVIDIA") || holds(line, "Linux version ")) {
-    for (const auto& [address, device] : devices_) {
-      note_reset(address);
-    }
+    note_load(holds(line, "Linux version "));
   } else if (holds(line, ": reset done") || holds(line, ": enabling device")) {
     for (const char* driver : {"vfio-pci ", "nvidia "}) {
       note_reset(address_at(after(line, driver)));
     }
-  } else if (holds(line, "NVRM:")) {
-    for (const char* words : {"NVRM: GPU ", "NVRM: GPU at ", "The NVIDIA GPU "}) {
+  } else if (holds(line, "NVRM:") || holds(line, "nvidia")) {
+    for (const char* words : {"NVRM: GPU ", "NVRM: GPU at ", "The NVIDIA GPU ",
+                              " (PCI:", "nvidia: probe of ", "nvidia "}) {
       if (std::string address = address_at(after(line, words)); !address.empty()) {
         last_named_ = std::move(address);
       }
     }
-    if (holds(line, "fallen off the bus") && !last_named_.empty()) {
+    read_failed_start(line, time);
+    if (holds(line, "NVRM:") && holds(line, "fallen off the bus") && !last_named_.empty()) {
       add(last_named_, {.number = xid_off_the_bus,
                         .time = time,
                         .line = std::string(line.substr(line.find("NVRM:"), longest_kept_line))});
     }
   }
+}
+
+void XidLog::read_failed_start(std::string_view line, double time) {
+  // The first comes once, after all GPUs. The others are the kernel's, and name each.
+  const bool is_of_probe = holds(line, "probe routine failed") ||
+                           holds(line, "nvidia: probe of ") ||
+                           holds(line, "probe with driver nvidia failed");
+  if (last_named_.empty() || (!is_of_probe && !holds(line, "RmInitAdapter failed"))) {
+    return;
+  }
+  const std::string cause = is_of_probe ? "probe-failed" : "start-failed";
+  std::vector<ObservationRow>& rows = devices_[last_named_].failed_starts;
+  auto row = std::ranges::find(rows, cause, &ObservationRow::cause);
+  if (row == rows.end()) {
+    row = rows.insert(row, {.cause = cause, .readings = 0});
+  }
+  ++row->readings;
+  row->time = time;
+  row->log_line = line.substr(std::min(line.find("NVRM:"), line.find("nvidia")), longest_kept_line);
+  if (is_of_probe) {
+    failed_in_this_load_.insert(last_named_);
+  }
+}
+
+void XidLog::note_load(bool is_boot) {
+  for (auto& [address, device] : devices_) {
+    note_reset(address);
+    // The driver prints its banner after it has probed the GPUs.
+    if (is_boot || !failed_in_this_load_.contains(address)) {
+      device.failed_starts.clear();
+    }
+    // A failed remapping outlasts every reset, but the node may boot with another card.
+    for (Xid& xid : device.xids) {
+      xid.is_old = xid.is_old || is_boot;
+    }
+  }
+  failed_in_this_load_.clear();
+  last_named_.clear();
 }
 
 void XidLog::read_report(std::string_view line, std::string_view report, bool of_switch,
@@ -145,12 +202,16 @@ void XidLog::read_report(std::string_view line, std::string_view report, bool of
   if (address.empty() || !number || !rest.starts_with(',')) {
     return;
   }
+  ++reports_;
   Xid xid{.number = static_cast<int>(*number),
           .of_switch = of_switch,
           .gravity = gravity_in(rest),
           .time = time,
           .line = std::string(
               line.substr(line.find(of_switch ? "SXid (" : "Xid ("), longest_kept_line))};
+  if (xid.number == xid_nvlink && !of_switch) {
+    xid.gravity = has_only_harmless_bits(rest) ? Gravity::nonfatal : Gravity::unstated;
+  }
   if (std::string_view action = after(rest, " to 0x");
       xid.number == xid_recovery_action && !action.empty()) {
     xid.recovery_action = take_number(action, 16).value_or(0);
@@ -181,7 +242,7 @@ void XidLog::note_reset(const std::string& address) {
     for (Xid& xid : std::exchange(device->second.xids, {})) {
       add(address, {.number = xid.number,
                     .of_switch = xid.of_switch,
-                    .is_old = true,
+                    .is_old = xid.is_old || xid.number != xid_not_remapped,
                     .count = xid.count,
                     .time = xid.time,
                     .line = std::move(xid.line)});
@@ -212,6 +273,9 @@ std::string cause_of_recovery_action(unsigned action) {
   const std::string name = recovery_action_name(action);
   if (name == "drain-p2p") {
     return "peer-traffic-stopped";
+  }
+  if (name == "recover-imex") {
+    return "imex-domain";
   }
   return name == "reboot" ? "reboot-required" : "reset-required";
 }

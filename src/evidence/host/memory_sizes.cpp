@@ -23,6 +23,13 @@ class MemorySizes final : public EvidenceSource {
     }
   }
 
+  [[nodiscard]] std::vector<SourceState> states(const RankRow& rank) const override {
+    if (sizes_.empty()) {
+      return {};
+    }
+    return {source_state(node_of(rank), "numa-memory", true)};
+  }
+
   [[nodiscard]] std::vector<Observation> observe(
       const RankRow& rank, std::span<const EvidenceRow> /*readings*/) const override {
     // A hypervisor deals memory out as it likes.

@@ -23,6 +23,12 @@ double bytes_per_second(double gigatransfers, double lanes) {
   return gigatransfers * 1e9 / 8 * payload * lanes;
 }
 
+/// `kind` is "max" or "current".
+double link_rate(const fs::path& device, const std::string& kind) {
+  return bytes_per_second(leading_number(device / (kind + "_link_speed")),
+                          leading_number(device / (kind + "_link_width")));
+}
+
 class PciePath final : public EvidenceSource {
  public:
   explicit PciePath(fs::path devices) : devices_(std::move(devices)) {}
@@ -44,24 +50,60 @@ class PciePath final : public EvidenceSource {
     rank.slot_max_width = leading_number(slot / "max_link_width");
     rank.slot_max_generation = generation_of(leading_number(slot / "max_link_speed"));
     for (fs::path bridge = slot; bridge.has_relative_path(); bridge = bridge.parent_path()) {
+      // A hypervisor states maxima that the link behind it may not have. The GPU's own link steps
+      // down when it is idle.
+      const bool as_trained = rank.host_kind == "virtual" && bridge != slot;
       rank.host_path_bandwidth = std::fmin(
-          rank.host_path_bandwidth, bytes_per_second(leading_number(bridge / "max_link_speed"),
-                                                     leading_number(bridge / "max_link_width")));
+          rank.host_path_bandwidth,
+          std::fmin(link_rate(bridge, "max"), as_trained ? link_rate(bridge, "current") : missing));
     }
+  }
+
+  [[nodiscard]] std::vector<SourceState> states(const RankRow& rank) const override {
+    if (std::isnan(rank.host_path_bandwidth)) {
+      return {};
+    }
+    return {source_state(gpu_of(rank), "pcie-bridges", true)};
+  }
+
+  [[nodiscard]] std::vector<Observation> observe(
+      const RankRow& rank, std::span<const EvidenceRow> /*readings*/) const override {
+    std::error_code unknown;
+    const fs::path slot = fs::canonical(devices_ / rank.pci_address, unknown).parent_path();
+    if (std::isnan(rank.host_path_bandwidth) || unknown) {
+      return {};
+    }
+    // Each switch's link to the port above it. That of a switch on the card may step down too.
+    const double needed =
+        std::fmin(rank.host_path_bandwidth, link_rate(devices_ / rank.pci_address, "max"));
+    for (fs::path up = slot.parent_path(); up.has_relative_path() && rank.host_kind != "virtual";
+         up = up.parent_path().parent_path()) {
+      if (const double trained = link_rate(up, "current");
+          trained < needed && first_line(up / "vendor") != nvidia_vendor) {
+        return {{gpu_of(rank),
+                 {.cause = "narrow-bridge",
+                  .value = trained / 1e9,
+                  .reference = needed / 1e9,
+                  .source = "sysfs",
+                  .detail = up.filename()}}};
+      }
+    }
+    return {};
   }
 
  private:
   /// In a job, NVML counts only the GPUs that the job was given.
   void enter_index(RankRow& rank) const {
     int index = 0;
+    int count = 0;
     for (const std::string& address : names_in(devices_)) {
-      std::error_code unbound;
-      const bool is_gpu =
-          fs::read_symlink(devices_ / address / "driver", unbound).filename() == "nvidia";
+      const bool is_gpu = driver_of(devices_ / address) == "nvidia";
+      count += is_gpu ? 1 : 0;
       index += is_gpu && address < rank.pci_address ? 1 : 0;
     }
     if (std::error_code unbound; fs::exists(devices_ / rank.pci_address / "driver", unbound)) {
       rank.gpu_index = index;
+      rank.gpus_in_node = count;
     }
   }
 

@@ -4,7 +4,6 @@
 #include <cstring>
 #include <optional>
 #include <set>
-#include <sstream>
 
 #include "src/evidence/ports/ports.hpp"
 #include "src/evidence/source.hpp"
@@ -38,17 +37,10 @@ std::optional<bool> has_acs_on(const std::filesystem::path& bridge) {
   return false;
 }
 
-/// The open driver exports GPU memory as a DMA-BUF, which the verbs of Linux 5.12 can take.
 bool can_register_gpu_memory(const std::filesystem::path& root) {
-  const std::string driver = first_line(root / "proc/driver/nvidia/version");
-  std::pair<int, int> kernel;
-  char dot = 0;
-  std::istringstream(first_line(root / "proc/sys/kernel/osrelease")) >> kernel.first >> dot >>
-      kernel.second;
   std::error_code absent;
-  return driver.empty() || exists(root / "sys/module/nvidia_peermem", absent) ||
-         exists(root / "sys/module/nv_peer_mem", absent) ||
-         (driver.find("Open Kernel Module") != std::string::npos && kernel >= std::pair(5, 12));
+  return has_dma_buf_driver(root) || exists(root / "sys/module/nvidia_peermem", absent) ||
+         exists(root / "sys/module/nv_peer_mem", absent);
 }
 
 class GpuDirect final : public EvidenceSource {
@@ -64,10 +56,11 @@ class GpuDirect final : public EvidenceSource {
     lacks_peer_memory_ = has_rdma && !can_register_gpu_memory(root);
   }
 
-  void describe(RankRow& rank) const override {
-    if (has_closed_bridge_) {
-      add_unread(rank.unread_of_node, "ACS, which only root can read");
+  [[nodiscard]] std::vector<SourceState> states(const RankRow& rank) const override {
+    if (!has_closed_bridge_) {
+      return {};
     }
+    return {source_state(node_of(rank), "acs", false)};
   }
 
   [[nodiscard]] std::vector<Observation> observe(

@@ -1,5 +1,6 @@
 // The growth of the network ports' error counters during the run.
 #include <array>
+#include <optional>
 
 #include "src/evidence/growth.hpp"
 #include "src/evidence/ports/ports.hpp"
@@ -36,26 +37,38 @@ class PortErrors final : public EvidenceSource {
   explicit PortErrors(const std::filesystem::path& root) {
     for (const Port& port : read_ports(root, interface_addresses(), "")) {
       // Reading an NVSwitch's management port floods the kernel's log.
-      if (!port.is_active || port.manages_nvswitches ||
-          (!port.is_rdma() && port.pci_path.empty())) {
+      if (!port.is_active || port.manages_nvswitches) {
         continue;
       }
+      Watched& watched = ports_.emplace_back(Watched{.name = port.name});
       if (port.is_rdma()) {
-        follow(port, port.folder, rdma_counters);
+        follow(port, port.folder, rdma_counters, watched);
+        watched.link_downs = number_in(std::filesystem::path(port.folder) / "counters/link_downed");
       }
-      if (!port.interface.empty()) {
-        follow(port, root / "sys/class/net" / port.interface, interface_counters);
+      if (!port.own_interface.empty() && (port.is_rdma() || !port.pci_path.empty())) {
+        // An interface's counters do not stand in for those of RDMA.
+        Watched aside;
+        const std::filesystem::path folder = root / "sys/class/net" / port.own_interface;
+        follow(port, folder, interface_counters, port.is_rdma() ? aside : watched);
+        if (port.link_layer != "InfiniBand") {
+          watched.link_downs = number_in(folder / "carrier_down_count");
+        }
       }
     }
   }
 
-  void describe(RankRow& rank) const override {
-    if (followed_.empty()) {
-      add_unread(rank.unread_of_node, "the ports' error counters");
-    } else if (has_full_counter_) {
-      add_unread(rank.unread_of_node,
-                 "port counters that have stopped at their top (perfquery -R clears them)");
+  [[nodiscard]] std::vector<SourceState> states(const RankRow& rank) const override {
+    std::vector<SourceState> all;
+    all.reserve(ports_.size());
+    for (const Watched& port : ports_) {
+      const ComponentRow part{.kind = ComponentKind::port, .name = port.name, .node = rank.node};
+      all.push_back(port.has_full_counter
+                        ? source_state(part, "port-errors", false,
+                                       "one has stopped at its top; perfquery -R clears it")
+                        : (port.counter ? followed_.at(*port.counter).growth : Growth())
+                              .state(part, "port-errors"));
     }
+    return all;
   }
 
   void update(double time, bool is_thorough) override {
@@ -77,6 +90,13 @@ class PortErrors final : public EvidenceSource {
                  {.cause = counter.cause, .source = "sysfs", .detail = counter.file.filename()})});
       }
     }
+    // It blames nothing, but may have grown since an earlier run.
+    for (const Watched& port : ports_) {
+      if (port.link_downs > 0) {
+        seen.push_back({{.kind = ComponentKind::port, .name = port.name, .node = rank.node},
+                        {.cause = "link-downs", .value = port.link_downs, .source = "sysfs"}});
+      }
+    }
     return seen;
   }
 
@@ -88,19 +108,28 @@ class PortErrors final : public EvidenceSource {
     Growth growth;
   };
 
+  struct Watched {
+    std::string name;
+    /// One of `followed_` that is the port's.
+    std::optional<std::size_t> counter;
+    bool has_full_counter = false;
+    double link_downs = missing;
+  };
+
   /// A counter that cannot be read is never asked again.
   void follow(const Port& port, const std::filesystem::path& folder,
-              std::span<const PortCounter> counters) {
+              std::span<const PortCounter> counters, Watched& watched) {
     for (const PortCounter& counter : counters) {
       if (const double count = number_in(folder / counter.file); count >= 0) {
-        has_full_counter_ = has_full_counter_ || count == counter.top;
+        watched.has_full_counter = watched.has_full_counter || count == counter.top;
+        watched.counter = followed_.size();
         followed_.push_back({port.name, folder / counter.file, counter.cause, Growth(count)});
       }
     }
   }
 
   std::vector<Followed> followed_;
-  bool has_full_counter_ = false;
+  std::vector<Watched> ports_;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <fstream>
 #include <memory>
 #include <set>
@@ -44,6 +45,30 @@ fs::path adapter_under(const fs::path& interface) {
     }
   }
   return {};
+}
+
+/// Whether an interface is a bond, a VLAN or a partition of IPoIB on top of the `lower` one.
+bool is_above(const fs::path& interface, const std::string& lower) {
+  return interface.filename().string().starts_with(lower + ".") ||
+         std::ranges::any_of(names_in(interface), [&](const std::string& name) {
+           return name.starts_with("lower_") &&
+                  (name == "lower_" + lower || is_above(interface / name, lower));
+         });
+}
+
+/// Of an RDMA port. Empty if it has none.
+std::string interface_of(const fs::path& adapter, const std::string& number,
+                         const fs::path& interfaces) {
+  std::string found = first_line(adapter / "ports" / number / "gid_attrs/ndevs/0");
+  for (const std::string& name : names_in(adapter / "device/net")) {
+    const double index = std::fmax(number_in(interfaces / name / "dev_port"), 0);
+    // A partition of IPoIB has its parent's name, and more.
+    if (std::to_string(std::lround(index) + 1) == number &&
+        (found.empty() || !name.starts_with(found))) {
+      found = name;
+    }
+  }
+  return found;
 }
 
 /// Only the hosts file is asked for the name, since a name server can hang.
@@ -88,9 +113,12 @@ Port rdma_port(const fs::path& adapter, const std::string& number) {
             .firmware = first_line(adapter / "fw_ver"),
             .rate = positive(number_in(folder / "rate")) * 1e9 / 8,
             .is_active = first_line(folder / "state").ends_with("ACTIVE"),
+            .is_cabled = first_line(folder / "state").ends_with("INIT") ||
+                         first_line(folder / "state").ends_with("ARMED"),
             .is_connectx = first_line(adapter / "hca_type").starts_with("MT"),
             .manages_nvswitches =
                 contents_of(adapter / "device/vpd").find("SW_MNG") != std::string::npos};
+  port.is_cabled = port.is_cabled || port.is_active;
   enter_adapter(adapter / "device", port);
   if (layer == "InfiniBand" && port.is_active) {
     // The prefix is a GID's first half. Subnets that keep the default differ in their manager.
@@ -107,11 +135,13 @@ Port interface_port(const fs::path& folder, const std::string& address) {
             .link_layer = "Ethernet",
             .folder = folder,
             .interface = folder.filename(),
+            .own_interface = folder.filename(),
             .address = address,
             .is_active = state == "up" || state == "unknown"};
   if (const fs::path adapter = adapter_under(folder); !adapter.empty()) {
     enter_adapter(adapter, port);
     port.rate = positive(number_in(folder / "speed")) * 1e6 / 8;
+    port.is_slingshot = !names_in(adapter / "cxi").empty();
     port.model = first_line(adapter / "vendor") + first_line(adapter / "device");
   }
   return port;
@@ -150,12 +180,18 @@ std::vector<Port> read_ports(const fs::path& root,
     const fs::path adapter = root / "sys/class/infiniband" / device;
     for (const std::string& number : names_in(adapter / "ports")) {
       Port& port = ports.emplace_back(rdma_port(adapter, number));
-      for (const std::string& interface : names_in(adapter / "device/net")) {
-        const double index = std::fmax(number_in(interfaces / interface / "dev_port"), 0);
-        if (addresses.contains(interface) && std::to_string(std::lround(index) + 1) == number) {
-          port.interface = interface;
-          port.is_main = main.contains(interface);
+      port.own_interface = interface_of(adapter, number, interfaces);
+      for (const auto& [name, address] : addresses) {
+        if (name == port.own_interface ||
+            (port.interface.empty() && is_above(interfaces / name, port.own_interface))) {
+          port.interface = name;
+          port.is_main = main.contains(name);
         }
+      }
+      // Most drivers round an Ethernet's rate to one of InfiniBand's.
+      if (const double speed = number_in(interfaces / port.own_interface / "speed");
+          port.link_layer == "RoCE" && speed > 0) {
+        port.rate = speed * 1e6 / 8;
       }
     }
   }
@@ -166,6 +202,14 @@ std::vector<Port> read_ports(const fs::path& root,
     }
   }
   return ports;
+}
+
+bool has_dma_buf_driver(const fs::path& root) {
+  const std::string driver = first_line(root / "proc/driver/nvidia/version");
+  const std::string kernel = first_line(root / "proc/sys/kernel/osrelease");
+  // Where the driver does not say which it is, nothing speaks against it.
+  return driver.empty() || (driver.find("Open Kernel Module") != std::string::npos &&
+                            strverscmp(kernel.c_str(), "5.12") >= 0);
 }
 
 PortCounters read_counters(const fs::path& root, const Port& port, bool of_rdma) {

@@ -21,6 +21,8 @@ struct Port {
   std::string rdma_device;
   /// The interface that carries its TCP, if one has an address.
   std::string interface;
+  /// The adapter's own interface, which may lie under a bond or a VLAN and have no address.
+  std::string own_interface;
   /// Its adapter's GUID, or its IP address.
   std::string address;
   std::string model;
@@ -33,6 +35,10 @@ struct Port {
   double rate = missing;
   double pcie_rate = missing;
   bool is_active = false;
+  /// Whether its link is up, even if no subnet manager has made it active.
+  bool is_cabled = false;
+  /// Whether jobs drive it by libfabric, which TCP over it says nothing of.
+  bool is_slingshot = false;
   /// Whether every build of UCX with verbs can drive it.
   bool is_connectx = false;
   /// Whether it has the default route or the host's name.
@@ -41,12 +47,21 @@ struct Port {
 
   [[nodiscard]] bool is_rdma() const { return !rdma_device.empty(); }
 
+  /// The same for the ports of one card, which are its PCI functions or its numbered ports.
+  [[nodiscard]] std::string card() const {
+    return pci_path.empty()
+               ? name.substr(0, name.find(':'))
+               : pci_path.substr(
+                     0, pci_path.size() - (pci_path.rfind('.') + 2 == pci_path.size() ? 2 : 0));
+  }
+
   static void fields(auto&& visit) {
     visit("name", &Port::name);
     visit("link_layer", &Port::link_layer);
     visit("folder", &Port::folder);
     visit("rdma_device", &Port::rdma_device);
     visit("interface", &Port::interface);
+    visit("own_interface", &Port::own_interface);
     visit("address", &Port::address);
     visit("model", &Port::model);
     visit("firmware", &Port::firmware);
@@ -55,6 +70,8 @@ struct Port {
     visit("rate", &Port::rate);
     visit("pcie_rate", &Port::pcie_rate);
     visit("is_active", &Port::is_active);
+    visit("is_cabled", &Port::is_cabled);
+    visit("is_slingshot", &Port::is_slingshot);
     visit("is_connectx", &Port::is_connectx);
     visit("is_main", &Port::is_main);
     visit("manages_nvswitches", &Port::manages_nvswitches);
@@ -68,6 +85,9 @@ std::map<std::string, std::string> interface_addresses();
 std::vector<Port> read_ports(const std::filesystem::path& root,
                              const std::map<std::string, std::string>& addresses,
                              const std::string& hostname);
+
+/// Whether the GPU's driver exports its memory as a DMA-BUF, and the kernel's verbs take one.
+bool has_dma_buf_driver(const std::filesystem::path& root);
 
 /// Bytes, or `missing` where there is no counter or it has stopped at its top.
 struct PortCounters {

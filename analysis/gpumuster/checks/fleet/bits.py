@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 from gpumuster import text
 from gpumuster.checks.facts import Facts
@@ -12,8 +13,8 @@ from gpumuster.checks.outcomes import Outcome, Passed, Symptom
 from gpumuster.machine.rates import joined, of_cases
 from gpumuster.machine.rules import CAUSES
 
-# The library chooses its kernel, and so its order of additions, by these.
-LIKE = ["case", "gpu_model", "multiprocessors", "driver", "library"]
+# The library chooses its kernel, and so its order of additions, by these. A case has one library.
+LIKE = ["case", "gpu_model", "multiprocessors", "driver", "build"]
 
 
 def check(facts: Facts) -> Iterator[Outcome]:
@@ -21,25 +22,34 @@ def check(facts: Facts) -> Iterator[Outcome]:
     rows = of_cases(run, run.cases["same_bits"] == 1, ["rank", "case", "status", "answer"])
     rows = rows[(rows["status"] == "ok") & rows["answer"].notna()]
     rows = joined(run, rows, ["node", "gpu_uuid", "gpu_model", "multiprocessors", "driver"])
-    rows["library"] = ""
-    if "runs" in run and "cublas_version" in run["runs"]:
-        builds = run["runs"]["cublas_version"] + " " + run["runs"].get("commit", "")
-        rows["library"] = builds.to_numpy()[run.ranks["run"].to_numpy()[rows["rank"]]]
+    rows["build"] = ""
+    if "runs" in run and "commit" in run["runs"]:
+        rows["build"] = run["runs"]["commit"].to_numpy()[run.jobs[rows["rank"]]]
     rows = rows.drop_duplicates([*LIKE, "node", "gpu_uuid", "answer"])
     titles = text.titles(run.cases)
     for _, like in rows.groupby(LIKE, dropna=False):
         votes, title = like["answer"].value_counts(), titles[like["case"].iloc[0]]
-        most = int(votes.iloc[0])
+        most, tests = int(votes.iloc[0]), frozenset({facts.tests[like["case"].iloc[0]]})
         if most > 1:
-            agree = facts.parts_of(like["rank"][like["answer"] == votes.index[0]])
-            yield Passed(agree, "the bits that GPUs of the same model give")
+            agree = like[like["answer"] == votes.index[0]]
+            yield Passed(
+                facts.parts_of(agree["rank"]),
+                "the bits that GPUs of the same model give",
+                parts_in=partial(facts.parts_in, agree),
+                among_peers=True,
+            )
         if 2 * most > like["gpu_uuid"].nunique():
             phrase = CAUSES["odd-bits"].phrase(
                 {"value": most, "reference": math.nan, "detail": title}
             )
             for rank in like["rank"][like["answer"] != votes.index[0]]:
                 yield Symptom(
-                    conditions.parts[rank], "fail", "odd-bits", f"shows {phrase}", stands_out=True
+                    conditions.parts[rank],
+                    "fail",
+                    "odd-bits",
+                    f"shows {phrase}",
+                    stands_out=True,
+                    tests=tests,
                 )
         elif len(votes) > 1:
             sentence = (
@@ -47,4 +57,6 @@ def check(facts: Facts) -> Iterator[Outcome]:
                 "a majority; more GPUs would tell which is wrong"
             )
             for rank in like["rank"]:
-                yield Symptom(conditions.parts[rank], "inconclusive", "undecided-bits", sentence)
+                yield Symptom(
+                    conditions.parts[rank], "inconclusive", "undecided-bits", sentence, tests=tests
+                )

@@ -42,7 +42,11 @@ def check(facts: Facts) -> Iterator[Outcome]:
         rates = pd.concat([rates, _numa_rates(baseline).assign(judged=False)])
     for _, like in rates.groupby(LIKE):
         if len(like) > 1:
-            yield Passed(list(map(Part.of_node, like["node"][like["judged"]])), AGAINST)
+            yield Passed(
+                list(map(Part.of_node, like["node"][like["judged"]])),
+                AGAINST,
+                among_peers=bool(like["judged"].all()),
+            )
         usual = like["rate"].quantile(0.5, interpolation="higher")
         like = like.assign(excess=usual / like["rate"] - 1)
         for row in text.records(like[like["judged"] & (like["excess"] >= RULE["warn"])]):

@@ -12,4 +12,6 @@ from gpumuster.checks.outcomes import Outcome, Part, Passed
 def check(facts: Facts) -> Iterator[Outcome]:
     yield from (symptom for symptom in facts.conditions.of_hosts if symptom.flags)
     nodes = with_comparable_memory(facts.run, facts.baseline)
-    yield Passed(list(map(Part.of_node, nodes)), "hosts of the same kind")
+    yield Passed(
+        list(map(Part.of_node, nodes)), "hosts of the same kind", among_peers=not facts.baseline
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -55,7 +56,8 @@ def check(facts: Facts) -> Iterator[Outcome]:
         if in_team:
             like = like.sort_values("share").drop_duplicates("node")
         if len(like) > 1:
-            yield Passed(facts.parts_of(like["rank"]), AGAINST)
+            held = partial(facts.parts_in, like)
+            yield Passed(facts.parts_of(like["rank"]), AGAINST, parts_in=held, among_peers=True)
         # Work that was slow alone keeps a large share, so the fastest are no standard here.
         usual = like["share"].quantile(0.5, interpolation="higher")
         is_slower_too = like["median"] >= (1 + RULE["warn"]) * like["median"].quantile(
@@ -72,6 +74,7 @@ def check(facts: Facts) -> Iterator[Outcome]:
                 row["excess"],
                 titles[row["case"]],
                 stands_out=True,
+                tests=frozenset({facts.tests[row["case"]]}),
             )
 
 

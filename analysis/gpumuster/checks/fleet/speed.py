@@ -3,50 +3,69 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from gpumuster import text
-from gpumuster.checks.conditions import Conditions, resource_behind
+from gpumuster.checks.conditions import resource_behind
 from gpumuster.checks.facts import Facts
-from gpumuster.checks.outcomes import Note, Outcome, Passed, Symptom
+from gpumuster.checks.outcomes import Note, Outcome, Part, Passed, Symptom
 from gpumuster.checks.outliers import worst_of_each
-from gpumuster.file.errors import UnlikeBaselineError
+from gpumuster.checks.timings import is_steady
 from gpumuster.file.results import Run
 
 
 def check(facts: Facts) -> Iterator[Outcome]:
     assessed = facts.assessed
-    yield from _symptoms(facts.run, facts.conditions, assessed)
-    # A noisy case can only warn, and so clears nothing.
+    yield from _symptoms(facts)
+    # A noisy case can only warn, and so passes nothing but itself.
     counts = assessed["compared"] & assessed["steady"]
-    by_baseline = counts & assessed["in_baseline"]
-    yield Passed(facts.parts_of(assessed["rank"][by_baseline]), "the baseline's GPUs of its model")
-    yield Passed(facts.parts_of(assessed["rank"][counts]), "GPUs of the same model")
-    if facts.baseline:
+
+    def parts_in(is_held: pd.Series[bool], test: str) -> list[Part]:
+        is_fair = assessed["steady"] | ~is_steady(facts.run.cases).to_numpy()[assessed["case"]]
+        rows = assessed.loc[is_held & assessed["compared"] & is_fair, ["rank", "case"]]
+        return facts.parts_in(rows, test)
+
+    yield Passed(
+        facts.parts_of(assessed["rank"][counts & assessed["in_baseline"]]),
+        "the baseline's GPUs of its model",
+        parts_in=partial(parts_in, assessed["in_baseline"]),
+    )
+    yield Passed(
+        facts.parts_of(assessed["rank"][counts]),
+        "GPUs of the same model",
+        parts_in=partial(parts_in, assessed["compared"]),
+        among_peers=True,
+    )
+    if facts.baseline and facts.is_baseline_asked:
         yield from map(Note, _baseline_notes(facts.run, assessed))
 
 
-def _symptoms(run: Run, conditions: Conditions, assessed: pd.DataFrame) -> list[Symptom]:
+def _symptoms(facts: Facts) -> Iterator[Symptom]:
     """For each GPU, its worst case on each resource."""
-    rows = assessed[assessed["verdict"].isin(["warn", "fail"])]
-    resources, titles = resource_behind(run.cases), text.titles(run.cases)
-    cases = text.records(run.cases)
-    return [
-        conditions.slowness(
-            row["rank"],
-            str(resource),
-            row["verdict"],
-            _comparison(row, cases[row["case"]]),
-            row["excess"],
-            titles[row["case"]],
-            stands_out=not row["by_baseline"],
-        )
-        for resource, slow in rows.groupby(resources.to_numpy()[rows["case"]])
-        for row in text.records(worst_of_each(slow, "rank"))
-    ]
+    rows = facts.assessed[facts.assessed["verdict"].isin(["warn", "fail"])]
+    if rows.empty:
+        return
+    resources, cases = resource_behind(facts.run.cases), text.records(facts.run.cases)
+    for resource, slow in rows.groupby(resources.to_numpy()[rows["case"]]):
+        tests = defaultdict(set)
+        for rank, case in zip(slow["rank"], slow["case"], strict=True):
+            tests[rank].add(facts.tests[case])
+        for row in text.records(worst_of_each(slow, "rank")):
+            yield facts.conditions.slowness(
+                row["rank"],
+                str(resource),
+                row["verdict"],
+                _comparison(row, cases[row["case"]]),
+                row["excess"],
+                text.title(cases[row["case"]]),
+                not row["by_baseline"],
+                tests[row["rank"]],
+            )
 
 
 def _comparison(row: dict[str, Any], case: dict[str, Any]) -> str:
@@ -61,10 +80,7 @@ def _comparison(row: dict[str, Any], case: dict[str, Any]) -> str:
 
 
 def _baseline_notes(run: Run, assessed: pd.DataFrame) -> list[str]:
-    """Refuses a baseline that holds nothing, so that a pass never seems to rest on one."""
     steady = assessed[["rank", "case", "in_baseline"]][assessed["steady"]]
-    if len(steady) and not steady["in_baseline"].any():
-        raise UnlikeBaselineError
     left_out = steady[~steady["in_baseline"]]
     models = run.ranks["gpu_model"].to_numpy()[left_out["rank"]]
     benchmarks = pd.Series(run.cases["benchmark"].to_numpy()[left_out["case"]])

@@ -14,6 +14,7 @@ from gpumuster import text
 from gpumuster.checks.conditions import Conditions
 from gpumuster.checks.gpu_links.rows import (
     PEERS_OF_RUN,
+    are_cards,
     gpu_text,
     limits_on,
     rate_text,
@@ -27,6 +28,7 @@ from gpumuster.file.schema import FAULTS
 from gpumuster.machine.rules import CAUSES, RULES
 
 RULE = RULES["between_gpus"]
+NAME = "pairs"
 NVLINK = "nvlink"
 # These do not say how far the data went.
 VAGUE_PATHS = ["", "peer-to-peer", "host"]
@@ -46,14 +48,14 @@ def pair_rows(run: Run) -> pd.DataFrame:
         values = run.ranks[column].to_numpy(dtype=object)
         return pd.Series(values[rows["rank"]] + " " + values[rows["partner"]], rows.index, object)
 
-    jobs = run.ranks["run"] if "run" in run.ranks else run.ranks["rank"] * 0
-    gpus = run.ranks.groupby([jobs, "node"])["rank"].transform("size")
+    gpus = run.ranks.groupby([run.jobs, "node"])["rank"].transform("size")
     return rows.assign(
         models=of_both("gpu_model"),
         addresses=of_both("pci_address"),
         uuids=of_both("gpu_uuid"),
         host=run.ranks["cpu_model"].to_numpy()[rows["rank"]],
         gpus=gpus.to_numpy()[rows["rank"]],
+        is_card=are_cards(run)[rows["rank"]],
     )
 
 
@@ -86,9 +88,12 @@ def _lacks_nvlink(pairs: pd.DataFrame) -> pd.Series[bool]:
 def against(pairs: pd.DataFrame, standard: pd.DataFrame) -> pd.DataFrame:
     """`pairs` with the `usual_path` and `usual` time that the pairs of `standard` give each, the
     `spread` of that time, and whether other nodes show how its position is wired (`is_placed`)."""
-    by_path = standard.groupby([*POSITION, "path"])["median"].agg(["size", "min"]).reset_index()
-    # The most common path, and of two as common the faster.
-    paths = by_path.sort_values(["size", "min"], ascending=[False, True]).groupby(POSITION)
+    by_path = standard.groupby([*POSITION, "path"], as_index=False).agg(
+        size=("median", "size"), fastest=("median", "min"), is_card=("is_card", "first")
+    )
+    # The most common path, and of two as common the faster. A card's bridge needs a majority.
+    by_path["size"] -= 0.5 * (by_path["is_card"] & (by_path["path"] == NVLINK))
+    paths = by_path.sort_values(["size", "fastest"], ascending=[False, True]).groupby(POSITION)
     is_placed = _looked_up(pairs, paths["size"].sum(), POSITION) > (standard is pairs)
     own_path = pairs["path"].mask(_lacks_nvlink(pairs), NVLINK)
     usual_path = _looked_up(pairs, paths["path"].first(), POSITION).where(is_placed, own_path)
@@ -219,7 +224,7 @@ def slow_symptoms(conditions: Conditions, held: pd.DataFrame, whose: str) -> lis
 
     def symptom(part: Part, code: str, sentence: str, row: dict[str, Any], fail: float) -> Symptom:
         verdict = "fail" if row["excess"] >= fail else "warn"
-        return Symptom(part, verdict, code, sentence, row["excess"], "pairs", whose == PEERS_OF_RUN)
+        return Symptom(part, verdict, code, sentence, row["excess"], NAME, whose == PEERS_OF_RUN)
 
     judged = _judged(conditions, held)
     symptoms = []

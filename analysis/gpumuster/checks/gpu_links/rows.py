@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from gpumuster import text
 from gpumuster.checks.conditions import Conditions
 from gpumuster.checks.outcomes import Part, Symptom
 from gpumuster.checks.peers import Limits, limits_for
 from gpumuster.checks.timings import case_keys
+from gpumuster.file.columns import mapped
 from gpumuster.file.results import Run
 from gpumuster.machine.rates import in_cases, joined
+from gpumuster.machine.rules import is_card
 
 MOST_NAMED = 4
 PEERS_OF_RUN, PEERS_OF_BASELINE = "others of its kind", "the baseline's"
@@ -23,9 +28,9 @@ def team_rows(run: Run, selected: pd.Series[bool]) -> pd.DataFrame:
     A rank's own faults, and what was skipped, are not among them."""
     has_run = (run.outcomes["team"] >= 0) & (run.outcomes["status"] != "skipped")
     rows = run.read("results", where=has_run & in_cases(run, selected & (run.cases["scope"] != "")))
-    keys = pd.Series(case_keys(run.cases), dtype=object)
-    return joined(run, rows, ["scope", "impl", "bytes", "node", "shared"]).assign(
-        job=run.ranks["run"].to_numpy()[rows["rank"]] if "run" in run.ranks else 0,
+    keys = pd.Series(case_keys(run.cases, across_libraries=True), dtype=object)
+    return joined(run, rows, ["scope", "impl", "library", "bytes", "node", "shared"]).assign(
+        job=run.jobs[rows["rank"]],
         key=keys.to_numpy()[rows["case"]],
     )
 
@@ -60,3 +65,12 @@ def slow_text(excess: float, whose: str, path: str, usual_path: str) -> str:
 
 def nodes_of(conditions: Conditions, symptom: Symptom) -> set[str]:
     return {conditions.parts[rank].node for rank in symptom.ranks}
+
+
+def in_test(test: str, symptoms: Iterable[Symptom]) -> list[Symptom]:
+    return [replace(symptom, tests=frozenset({test})) for symptom in symptoms]
+
+
+def are_cards(run: Run) -> NDArray[np.bool_]:
+    """For each rank, whether its GPU is one that may or may not have NVLink bridges."""
+    return mapped(run.ranks["gpu_model"].to_numpy(), is_card, bool)

@@ -4,13 +4,14 @@ by the same likeness."""
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 import pandas as pd
 
 from gpumuster import text
-from gpumuster.checks.gpu_links.rows import team_rows
+from gpumuster.checks.gpu_links.rows import are_cards, team_rows
 from gpumuster.file.results import Run
 from gpumuster.file.schema import FAULTS
 
@@ -60,7 +61,8 @@ def timed_cases(run: Run) -> list[int]:
 
 def teams_in(run: Run, case: int) -> list[Team]:
     rows = team_rows(run, pd.Series(run.cases.index == case, run.cases.index))
-    facts = text.records(run.ranks[["node", "gpu_uuid", "gpu_model", "pci_address", "cpu_model"]])
+    names = ["node", "gpu_uuid", "gpu_model", "pci_address", "cpu_model", "nvlink_domain"]
+    facts = text.records(run.ranks[names])
     teams: dict[frozenset[int], Team] = {}
     whole_of: dict[int, Team] = {}
     tries = rows.groupby(["attempt", "job", "team"]).agg(
@@ -85,7 +87,18 @@ def teams_in(run: Run, case: int) -> list[Team]:
             team.path = joined_paths(tried["paths"])
             if not tried["shared"]:
                 team.seconds, team.low = tried["seconds"], tried["low"]
+    _set_bridged_apart(run, list(teams.values()))
     return list(teams.values())
+
+
+def _set_bridged_apart(run: Run, teams: list[Team]) -> None:
+    """Cards with NVLink bridges are a standard for others only where most have them."""
+    is_bridged = are_cards(run) & (run.ranks["nvlinks_up"] > 0).to_numpy()
+    bridged = [team for team in teams if is_bridged[list(team.ranks)].any()]
+    some, all_of = Counter(team.kind for team in bridged), Counter(team.kind for team in teams)
+    for team in bridged:
+        if 2 * some[team.kind] <= all_of[team.kind]:
+            team.kind = team.kind, "bridged"
 
 
 def joined_paths(paths: Iterable[str]) -> str:
@@ -102,7 +115,13 @@ def _team(members: dict[int, dict[str, str]], whole: Team | None) -> Team:
         nodes if spans_nodes else frozenset(members),
         whole,
         spans_nodes,
-        (len(nodes), len(members), gpus),
+        # Nodes of one NVLink domain need no network between them.
+        (
+            len(nodes),
+            len(members),
+            gpus,
+            len({rank["nvlink_domain"] for rank in members.values()}) if spans_nodes else 1,
+        ),
         frozenset((rank["node"], rank["gpu_uuid"]) for rank in members.values()),
     )
 

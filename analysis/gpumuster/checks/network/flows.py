@@ -86,6 +86,7 @@ class Fabric:
         self.flows["offered"] = np.fmin(source["sent"].to_numpy(), sink["received"].to_numpy())
         self.flows["between_good"] = ~(source["slow"].to_numpy() | sink["slow"].to_numpy())
         self.ends["within_noise"] = is_within_noise(self.flows, self.ends)
+        self.ends["within_noise"] |= self.ends["slow"] & _share_a_host(run, self.ends)
 
     @cached_property
     def lanes(self) -> pd.DataFrame:
@@ -113,6 +114,13 @@ class Fabric:
         return np.array([padded[leaf] for leaf in self.ends["plugged_into"]], dtype=object)
 
 
+def _share_a_host(run: Run, ends: pd.DataFrame) -> pd.Series[bool]:
+    """Between "nodes" of one host MPI copies memory, as fast as its cores have time for."""
+    nodes = run.ranks.loc[run.ranks["hostname"] != "", ["node", "hostname"]].drop_duplicates()
+    sharing = nodes["node"][nodes.duplicated("hostname", keep=False)]
+    return (ends["transport"] == "mpi") & ends["node"].isin(sharing)
+
+
 def is_ping_pong(rows: pd.DataFrame) -> pd.Series[bool]:
     """As the first release timed pairs, with no retests. A stream says how much arrived."""
     return (rows["status"] == "ok") & rows["answer"].isna()
@@ -121,8 +129,7 @@ def is_ping_pong(rows: pd.DataFrame) -> pd.Series[bool]:
 def _flows(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
     carried = (rows["status"] == "ok") & (rows["median"] > 0)
     rows = joined(run, rows[carried | (rows["answer"] == 0)], ["bytes"])
-    job = run.ranks["run"].to_numpy()[rows["rank"]] if "run" in run.ranks else 0
-    is_across = run.cases["variant"].astype(str).str.startswith("across").to_numpy()
+    job, is_across = run.jobs[rows["rank"]], (run.cases["loads_uplinks"] == 1).to_numpy()
     flows = pd.DataFrame(
         {
             "source": rows["peer"],
@@ -149,10 +156,8 @@ def _ends(run: Run, flows: pd.DataFrame) -> pd.DataFrame:
         job=flows.groupby("sink")["job"].first(),
     )
     ends["best"] = np.fmin(ends["sent"], ends["received"])
-    ends["transport"] = [
-        ("rdma" if path.startswith("rdma") else "tcp") if kind == "port" else "mpi"
-        for kind, path in zip(ends["kind"], ends["path"], strict=True)
-    ]
+    by_port = np.where(ends["transport"] == "rdma", "rdma", "tcp")
+    ends["transport"] = np.where(ends["kind"] == "port", by_port, "mpi").astype(object)
     of_rail = ends.groupby([ends["job"].fillna(0), "rail"])
     for usual, column in (("usual_rate", "link_rate"), ("usual_pcie_rate", "pcie_rate")):
         ends[usual] = of_rail[column].transform(lambda rates: rates.fillna(0).mode().max())

@@ -42,7 +42,11 @@ def check(facts: Facts) -> Iterator[Outcome]:
             share = float(touching["share"].median() / usual)
             found[group].append((share, fabric.lanes["rail"][lane]))
     others = set(nodes[flows["sink"].unique()]).difference(*found)
-    yield Passed(list(map(Part.of_node, others)), "what other nodes carry when all send at once")
+    yield Passed(
+        list(map(Part.of_node, others)),
+        "what other nodes carry when all send at once",
+        among_peers=True,
+    )
     # It only warns, since a full leaf of an oversubscribed tree among partly used ones looks alike.
     yield from [
         Symptom(

@@ -26,7 +26,7 @@ LINK_KEY = ["benchmark", "resource", "bytes", "kind", "model"]
 def best_links(run: Run) -> pd.DataFrame:
     """For each `component` and kind of pair (`LINK_KEY`): its `best` time, that time's `low` end,
     and how many `partners` it met. A healthy component has a good round, whoever else it met.
-    Ports are left to `gpumuster.fabric`, which also locates what was timed in `streams`."""
+    Ports are left to the other checks, which also locate what was timed in `streams`."""
     rows = of_cases(run, run.cases["role"] == "link")
     rows = rows[(rows["status"] == "ok") & (rows["median"] > 0)]
     rows = joined(run, rows, ["benchmark", "resource", "bytes", "shared"])
@@ -64,7 +64,7 @@ def check(facts: Facts) -> Iterator[Outcome]:
 def _held_against(
     run: Run, own: pd.DataFrame, others: pd.DataFrame, whose: str
 ) -> Iterator[Outcome]:
-    resource = own["resource"].iloc[0]
+    resource, among_peers = own["resource"].iloc[0], own is others
     limits = limits_for(resource, Limits()) if own["bytes"].iloc[0] else NOISY_LIMITS
     centre, spread = centre_and_spread(np.log(others["best"].to_numpy()))
     own = own.assign(excess=own["best"] / math.exp(centre) - 1)
@@ -74,7 +74,11 @@ def _held_against(
         & ~(own["low"] < math.exp(centre) * (1 + limits.warn / 2))
     ]
     parts = parts_of(run, slow["component"])
-    yield Passed(list(parts_of(run, own["component"]).values()), f"{whose} best rounds")
+    yield Passed(
+        list(parts_of(run, own["component"]).values()),
+        f"{whose} best rounds",
+        among_peers=among_peers,
+    )
     yield from [
         Symptom(
             parts[link["component"]],
@@ -86,7 +90,7 @@ def _held_against(
             f"{text.speed_share(link['excess'])} of the speed of {whose}, "
             f"with each of {link['partners']} partners",
             link["excess"],
-            stands_out=whose == "the others'",
+            stands_out=among_peers,
         )
         for link in text.records(slow)
     ]

@@ -133,6 +133,7 @@ def _of_node(ports: list[Symptom]) -> Symptom:
         f"all its {len(ports)} ports are slow; {worst.part.name} {worst.sentence}",
         worst.excess,
         stands_out=True,
+        via=tuple(port.part for port in ports),
     )
 
 
@@ -145,6 +146,7 @@ def _of_switch(fabric: Fabric, ends: pd.DataFrame) -> Symptom:
         f"has no good port{on_rails(ends['rail'])}: the best of {len(ends)} {_rates(best)}",
         _excess(best),
         stands_out=True,
+        via=tuple(parts_at(ends)),
     )
 
 
@@ -158,6 +160,7 @@ def _of_each_other(ends: pd.DataFrame) -> Symptom:
         f"tell them apart; the slowest {_rates(worst)}",
         _excess(worst),
         stands_out=True,
+        via=tuple(parts_at(ends)),
     )
 
 
@@ -185,7 +188,7 @@ def _left_out(fabric: Fabric) -> list[str]:
             missing.append(
                 f"the adapters of {text.host_list(without)}, which are like no other node's"
             )
-        if (ports["path"] == "rdma, host memory").any():
+        if ((ports["transport"] == "rdma") & (ports["memory"] == "host")).any():
             missing.append("GPUDirect RDMA, where the ports sent from host memory")
     if len(doubted := suspects(fabric).query("rounds == 1")):
         missing.append(f"whether {text.host_list(doubted['node'])} would be slow a second time")
@@ -202,9 +205,13 @@ def check(facts: Facts) -> Iterator[Outcome]:
     if "network" not in facts.judged_resources:
         yield NotChecked("the network")
     yield from map(NotChecked, _left_out(fabric))
+    ends = fabric.ends
+    if len(silent := ends[(ends["kind"] == "port") & ~(ends["healthy"] > 0)]):
+        words = f"the ports{on_rails(silent['rail'])}, of which none carried anything"
+        yield NotChecked(words, parts_at(silent), is_required=True)
     if len(fabric.flows):
         yield from _symptoms(fabric)
-        ends = fabric.ends
         # Two ends only ever meet each other.
         has_peers = ends.groupby("lane")["lane"].transform("size") > 2
-        yield Passed(parts_at(ends[has_peers & ~ends["slow"]]), "the other ports of its rail")
+        good = parts_at(ends[has_peers & ~ends["slow"]])
+        yield Passed(good, "the other ports of its rail", among_peers=True)

@@ -59,7 +59,8 @@ def _symptoms(fabric: Fabric, baseline: Fabric | None) -> list[Symptom]:
         cause = RULES["resources"]["network"]["cause"]
         return [Symptom(group_of(nodes), "warn", cause, sentence, excess, stands_out=True)]
     sentence = f"is slow{on_rails(rails)} on all {len(nodes)} nodes: the ports {worst.words}"
-    return [Symptom(FLEET, verdict, "slow-fabric", sentence, excess, stands_out=True)]
+    via = tuple(parts_at(fabric.ends[fabric.ends["rail"].isin(rails)]))
+    return [Symptom(FLEET, verdict, "slow-fabric", sentence, excess, stands_out=True, via=via)]
 
 
 def _shortfalls(
@@ -125,3 +126,7 @@ def check(facts: Facts) -> Iterator[Outcome]:
     has_floor = (ends["transport"] != "mpi") & (ends["usual_rate"] > 0) & (ends["healthy"] > 0)
     held = [] if symptoms else parts_at(ends[has_floor])
     yield Passed(held, "the rate that its rail has trained at", figures=_figures(fabric))
+    if (baseline := facts.baseline_fabric) and not symptoms:
+        lanes = text.records(fabric.lanes[fabric.lanes["transport"] != "mpi"].reset_index())
+        known = [lane["lane"] for lane in lanes if len(lanes_like(baseline, lane))]
+        yield Passed(parts_at(ends[ends["lane"].isin(known)]), "the baseline's rails")

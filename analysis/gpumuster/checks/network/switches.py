@@ -169,6 +169,7 @@ def _of_parent(rows: pd.DataFrame) -> Symptom:
         f"any of them could be the cause: they carry {_rates(worst)}",
         worst["excess"],
         stands_out=True,
+        via=tuple(Part("switch", name, "") for name in rows["switch"].unique()),
     )
 
 
@@ -188,10 +189,15 @@ def check(facts: Facts) -> Iterator[Outcome]:
     yield from _symptoms(fabric, facts.baseline_fabric)
     depth = fabric.switches.shape[1]
     if not depth and fabric.ends["node"].nunique() > 2:
-        yield NotChecked("each switch by itself, since SLURM_TOPOLOGY_ADDR names none")
+        yield NotChecked("each switch by itself, since the scheduler named no tree of switches")
     for level in reversed(range(depth)):
         if len(loaded := uplinks(fabric, level)):
             # The others were the limit in every round, or were slow along with it.
             shown = loaded["switch"][(loaded["proofs"] > 0) | (loaded["share"] * (1 + WARN) >= 1)]
             held = [Part("switch", name, "") for name in shown.unique()]
-            yield Passed(held, "the uplinks of other switches", figures=_figures(loaded))
+            yield Passed(
+                held,
+                "the uplinks of other switches",
+                figures=_figures(loaded),
+                among_peers=not facts.baseline_fabric,
+            )

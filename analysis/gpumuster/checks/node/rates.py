@@ -22,9 +22,15 @@ def check(facts: Facts) -> Iterator[Outcome]:
             f"reaches in {row['name']} only {held_text(row)}",
             row["expected"] / row["rate"] - 1,
             "memory bandwidth" if row["resource"] == "memory" else row["name"],
+            tests=[row["name"]],
         )
-    held = facts.parts_of(rates["rank"][rates["expected"].notna()])
-    yield Passed(held, "the rates that its hardware should reach", figures=_figures(facts))
+    held = rates[rates["expected"].notna()]
+    yield Passed(
+        facts.parts_of(held["rank"]),
+        "the rates that its hardware should reach",
+        figures=_figures(facts),
+        parts_in=lambda name: facts.parts_of(held["rank"][held["name"] == name]),
+    )
     for resource, words in RESOURCES.items():
         if resource not in facts.judged_resources:
             yield NotChecked(words)

@@ -12,13 +12,14 @@ import pandas as pd
 from gpumuster import text
 from gpumuster.checks.facts import Facts
 from gpumuster.checks.outcomes import Outcome, Part, Passed, Symptom
+from gpumuster.checks.work import GPU_COUNT, nodes_showing
 from gpumuster.file.results import Run
 from gpumuster.file.schema import FAULTS
 from gpumuster.machine.rates import cases_with, in_cases
 from gpumuster.machine.rules import CUDA_ERRORS, RULES
 
 
-def _symptoms(run: Run) -> list[Symptom]:
+def _symptoms(run: Run, tests: list[str]) -> list[Symptom]:
     """An audit's rows are wrong on purpose, and give none. Nor does a team's outcome, which
     is no one rank's."""
     rows = run.read("results", where=run.outcomes["status"].isin(list(RULES["statuses"])))
@@ -26,12 +27,14 @@ def _symptoms(run: Run) -> list[Symptom]:
     rows = rows.sort_values("status", key=lambda status: status == "implausible", kind="stable")
     titles, places = text.titles(run.cases), list(run.cases["where"])
     faults = {
-        row["rank"]: {**row, "phase": titles[row["case"]], "where": places[row["case"]]}
+        row["rank"]: row
+        | {"phase": titles[row["case"]], "where": places[row["case"]], "test": tests[row["case"]]}
         for row in text.records(rows.drop_duplicates("rank"))
     }
     for rank in text.records(run.ranks[run.ranks["status"].isin(FAULTS)]):
         row = faults.get(rank["rank"], {})
-        faults[rank["rank"]] = {**rank, "where": row.get("phase") == rank["phase"] and row["where"]}
+        is_same = row.get("status") == rank["status"]
+        faults[rank["rank"]] = {**rank, "where": is_same and row["where"], "test": row.get("test")}
 
     # The program has set these aside already, and they must not read as a pass.
     for rank in text.records(run.ranks[run.ranks["status"] == "skipped"]):
@@ -43,12 +46,26 @@ def _symptoms(run: Run) -> list[Symptom]:
     symptoms = [_symptom(faults[rank["rank"]], rank, others_start) for rank in ranks]
     # A dead driver leaves every rank of its node without a GPU, and with the same words.
     alike = Counter((symptom.part, symptom.sentence) for symptom in symptoms)
+    needed = _gpus_needed(run) if symptoms or run.nodes["status"].isin(FAULTS).any() else {}
     for number, symptom in enumerate(symptoms):
         if symptom.part.kind == "node":
             count = alike[symptom.part, symptom.sentence]
             who = f"each of {count} ranks" if count > 1 else f"rank {symptom.rank}"
-            symptoms[number] = replace(symptom, sentence=f"{who} {symptom.sentence}")
-    return [*_node_symptoms(run), *symptoms]
+            symptoms[number] = replace(
+                symptom,
+                sentence=f"{who} {symptom.sentence}",
+                tests=symptom.tests or needed[symptom.part.node],
+            )
+    return [*_node_symptoms(run, needed), *symptoms]
+
+
+def _gpus_needed(run: Run) -> dict[str, frozenset[str]]:
+    """For each node, the test that it shows all the GPUs that this run should have had on it."""
+    counts = run.nodes.groupby("node")[["gpus_expected", "gpus_allocated", "gpus_seen"]].max()
+    on_gpus = (run.ranks["gpu_uuid"] != "").any() or not (run.cases["where"] == "host").all()
+    alone = ((run.ranks["shared"] == 0) & bool(on_gpus)).groupby(run.ranks["node"]).sum()
+    most = pd.concat([counts, alone], axis=1).astype(float).max(axis=1)
+    return {str(node): frozenset({f"{GPU_COUNT}{count:.0f}"}) for node, count in most.items()}
 
 
 def _symptom(fault: dict[str, Any], rank: dict[str, Any], others_start: bool) -> Symptom:
@@ -68,10 +85,18 @@ def _symptom(fault: dict[str, Any], rank: dict[str, Any], others_start: bool) ->
         + (f" in {fault['phase']}" if fault["phase"] else "")
         + (f": {fault['message']}" if fault["message"] else "")
     )
-    return Symptom(part, verdict, cause, sentence, rank=rank["rank"], phase=fault["phase"])
+    return Symptom(
+        part,
+        verdict,
+        cause,
+        sentence,
+        rank=rank["rank"],
+        phase=fault["phase"],
+        tests=frozenset(filter(None, [fault.get("test")])),
+    )
 
 
-def _node_symptoms(run: Run) -> list[Symptom]:
+def _node_symptoms(run: Run, needed: dict[str, frozenset[str]]) -> list[Symptom]:
     cause = RULES["statuses"]["failed"]["without_gpu"]
     return [
         Symptom(
@@ -79,6 +104,7 @@ def _node_symptoms(run: Run) -> list[Symptom]:
             "fail",
             CUDA_ERRORS.get(node["cuda_error"], {}).get("cause", cause),
             node["message"],
+            tests=needed[node["node"]],
         )
         for node in text.records(run.nodes[run.nodes["status"].isin(FAULTS)])
     ]
@@ -100,11 +126,14 @@ def _stress_lines(run: Run, measured: pd.DataFrame) -> list[str]:
 
 def check(facts: Facts) -> Iterator[Outcome]:
     run = facts.run
-    yield from _symptoms(run)
+    yield from _symptoms(run, facts.tests)
     is_right = (run.outcomes["status"] == "ok") & in_cases(run, run.cases["role"] != "audit")
     yield Passed(
         facts.parts_of(run.outcomes["rank"][is_right]),
         "the right answer",
         "every result against the right answer",
         _stress_lines(run, cases_with(run, is_right)),
+        lambda test: (
+            nodes_showing(run, test) if test.startswith(GPU_COUNT) else facts.parts_that_ran(test)
+        ),
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from gpumuster.checks.facts import Facts
 from gpumuster.checks.outcomes import Outcome, Passed, Symptom
 from gpumuster.checks.outliers import FEWEST_PEERS
 from gpumuster.checks.peers import Limits, centre_and_spread
+from gpumuster.checks.work import test_names
 from gpumuster.file.results import SAMPLES_IN_A_READ, Run
 from gpumuster.machine.rules import RULES
 
@@ -89,7 +91,7 @@ def _symptoms(
     odd = np.expm1(beyond).where(apart) - SERIES["drift_noise"]
     tests = [(shape, shapes[shape], Limits(**SERIES[shape]), False) for shape in SENTENCES]
 
-    titles = text.titles(run.cases)
+    titles, names = text.titles(run.cases), test_names(run.cases)
     symptoms: dict[tuple[int, int], Symptom] = {}
     for level in ("fail", "warn"):
         for shape, values, own_limits, stands_out in [*tests, ("drift", odd, limits, True)]:
@@ -104,6 +106,7 @@ def _symptoms(
                         row[shape],
                         title,
                         stands_out,
+                        [names[row["case"]]],
                     )
     return list(symptoms.values())
 
@@ -111,4 +114,9 @@ def _symptoms(
 def check(facts: Facts) -> Iterator[Outcome]:
     shapes = _shapes(facts.run, facts.times)
     yield from _symptoms(facts.run, facts.conditions, shapes, facts.limits)
-    yield Passed(facts.parts_of(shapes["rank"]), "its own speed", "drift and dips under load")
+    yield Passed(
+        facts.parts_of(shapes["rank"]),
+        "its own speed",
+        "drift and dips under load",
+        parts_in=partial(facts.parts_in, shapes),
+    )

@@ -37,6 +37,8 @@ class Allocation:
     cpus_per_task: int
     # Whether this process is itself a task that srun started.
     is_in_a_step: bool = False
+    # In seconds since 1970; 0 without a time limit.
+    end_time: int = 0
 
 
 def own_allocation(environment: Mapping[str, str]) -> Allocation:
@@ -54,7 +56,7 @@ def own_allocation(environment: Mapping[str, str]) -> Allocation:
 
     # Line by line, since the job's name, comment and paths are free text.
     lines = re.findall(
-        r"(?m)^ +((?:Requeue|NodeList|NumNodes|Socks/Node|NtasksPerTRES)=.*)", record
+        r"(?m)^ +((?:Requeue|StartTime|NodeList|NumNodes|Socks/Node|NtasksPerTRES)=.*)", record
     )
     fields = dict(re.findall(r"(\S+?)=(\S*)", " ".join(lines)))
     groups = defaultdict(list)
@@ -91,6 +93,7 @@ def own_allocation(environment: Mapping[str, str]) -> Allocation:
         tasks_per_gpu=number("NtasksPerTRES"),
         cpus_per_task=number("CPUs/Task"),
         is_in_a_step=_is_in_a_step(job, environment),
+        end_time=number("EndTime"),
     )
 
 
@@ -131,7 +134,9 @@ def _asked_for(tasks: int, nodes: int, environment: Mapping[str, str]) -> bool:
 
 def _scontrol(environment: Mapping[str, str], *arguments: str) -> str:
     result = subprocess.run(
-        ["scontrol", *arguments], env=without_launch_settings(environment), capture_output=True
+        ["scontrol", *arguments],
+        env=without_launch_settings(environment) | {"SLURM_TIME_FORMAT": "%s"},
+        capture_output=True,
     )
     if result.returncode != 0:
         raise SetUpError(

@@ -11,17 +11,15 @@ from pathlib import Path
 
 from gpumuster import __version__
 from gpumuster.launch.job import log
-from gpumuster.launch.job.allocation import own_allocation
 from gpumuster.launch.job.conclusion import conclude
 from gpumuster.launch.job.environment import for_open_mpi
-from gpumuster.launch.job.launcher import CURE, launch_for
-from gpumuster.launch.job.local import LOCAL_CURE, local_launch
+from gpumuster.launch.job.launcher import Launcher, value_of
+from gpumuster.launch.job.local import local_launch
 from gpumuster.launch.job.programs import find_program, options_of_run
 from gpumuster.launch.job.results_file import ResultsFile
 from gpumuster.launch.job.run import run_ranks
+from gpumuster.launch.job.slurm import slurm_launch
 from gpumuster.launch.job.status import SetUpError, Status
-from gpumuster.launch.job.tasks import tasks_by_node
-from gpumuster.text import plural
 from gpumuster_native.libraries import with_libraries_for
 
 HELP = """\
@@ -36,44 +34,7 @@ Examples:
   gpumuster-job --suite quick
   salloc --nodes=4 --exclusive gpumuster-job -o fleet.h5
 
-Exit status: 0 all well, 1 a finding, 2 wrong usage or set-up, 3 cut short."""
-
-
-def value_of(arguments: list[str], flag: str, short: str | None = None) -> str | None:
-    """What `gpumuster run` will read for that option. It is left to refuse what is wrong."""
-    for argument, following in zip(arguments, [*arguments[1:], ""], strict=False):
-        if argument in (flag, short):
-            return following
-        for prefix in filter(None, (f"{flag}=", short)):
-            if argument.startswith(prefix):
-                return argument.removeprefix(prefix)
-    return None
-
-
-def _is_on_gpus(command: list[str]) -> bool:
-    return (value_of(command, "--device") or "").lower() != "cpu"
-
-
-def _in_slurm(command: list[str], file: ResultsFile, environment: dict[str, str]) -> Status:
-    allocation = own_allocation(environment)
-    expected = value_of(command, "--expect-gpus") or ""
-    tasks = tasks_by_node(
-        allocation, _is_on_gpus(command), int(expected) if expected.isdecimal() else 0
-    )
-    log.say(
-        f"Job {allocation.job}, try {allocation.restarts + 1}: "
-        f"{plural(sum(tasks.values()), 'task')} on {allocation.node_list}, where Slurm gave it "
-        f"{plural(sum(node.gpus for node in allocation.nodes), 'GPU')}."
-    )
-    file.keep_earlier_try(allocation.restarts)
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        run = run_ranks(launch_for(allocation, tasks, environment, Path(scratch)), command)
-    return conclude(run, file, ["summary", "report"], len(allocation.nodes), CURE)
-
-
-def _on_this_machine(command: list[str], file: ResultsFile, environment: dict[str, str]) -> Status:
-    run = run_ranks(local_launch(command, _is_on_gpus(command), environment), command)
-    return conclude(run, file, ["summary --brief", "report"], 1, LOCAL_CURE)
+Exit status: 0 all well, 1 a finding, 2 wrong usage or set-up, 3 cut short or untested."""
 
 
 def _measure(arguments: list[str]) -> Status:
@@ -85,13 +46,19 @@ def _measure(arguments: list[str]) -> Status:
         log.say(HELP.format(options=options_of_run(program)))
         return Status.OK
     job = os.environ.get("SLURM_JOB_ID", "")
+    launcher: Launcher = slurm_launch if job else local_launch
     command = [str(program), "run", *arguments]
     if (output := value_of(command, "--output", "-o")) is None:
         name = job or time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
         output = os.environ.get("GPUMUSTER_OUTPUT") or f"gpumuster-{name}.h5"
         command += ["-o", output]
-    environment = with_libraries_for(program, for_open_mpi(os.environ))
-    return (_in_slurm if job else _on_this_machine)(command, ResultsFile(output, job), environment)
+    # The verdict is given here, so the ranks need not ask for it.
+    environment = with_libraries_for(program, for_open_mpi(os.environ)) | {"GPUMUSTER_ANALYZE": ""}
+    file = ResultsFile(output, job)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        launch = launcher(command, environment, file, Path(scratch))
+        run = run_ranks(launch, command)
+    return conclude(run, file, launch)
 
 
 def run_job(arguments: list[str]) -> Status:

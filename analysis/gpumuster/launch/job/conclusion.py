@@ -4,29 +4,28 @@ from __future__ import annotations
 
 import re
 import subprocess
-from collections.abc import Sequence
 
 from gpumuster.launch.job import log
+from gpumuster.launch.job.launcher import Launch
 from gpumuster.launch.job.programs import find_program
 from gpumuster.launch.job.results_file import ResultsFile
 from gpumuster.launch.job.run import Run
 from gpumuster.launch.job.status import SetUpError, Status
 
 
-def conclude(run: Run, file: ResultsFile, commands: Sequence[str], nodes: int, cure: str) -> Status:
-    """Runs those commands of gpumuster-analyze, and then the verdict. The job has that many
-    `nodes`, and `cure` is for a launcher that starts nothing."""
+def conclude(run: Run, file: ResultsFile, launch: Launch) -> Status:
+    """Ends with the summary, the report and the verdict."""
     if run.status == Status.SET_UP:
         return Status.SET_UP
     if not file.is_of_this_run():
-        return _without_a_file(run, file, cure)
+        return _without_a_file(run, file, launch.cure)
     if not run.saved:
         if run.findings:
             # The verdict of an earlier save would pass what was found since.
             return _from_the_run(run, f"{file.name} lacks the last results")
         log.write(b"".join(run.lines))
 
-    for command in commands:
+    for command in ("summary" if launch.is_batch_job else "summary --brief", "report"):
         log.write(_analyze(command, file).stdout + b"\n")
     log.say(f"Results in {file.name}")
     verdict = _analyze("verdict", file)
@@ -44,7 +43,7 @@ def conclude(run: Run, file: ResultsFile, commands: Sequence[str], nodes: int, c
     if run.status != 0 or verdict.returncode != 0:
         return Status.CUT_SHORT
     # The ranks know this too, unless their launcher gave them an environment of its own.
-    if (tested := file.nodes_with_ranks()) < nodes:
+    if (tested := file.nodes_with_ranks()) < (nodes := launch.nodes):
         log.complain(f"ranks ran on {tested} of the job's {nodes} nodes; see GPUMUSTER_LAUNCHER")
         return Status.CUT_SHORT
     return Status.OK

@@ -12,7 +12,8 @@ _OF_A_LAUNCHER = re.compile(
 )
 _KEPT = re.compile(
     # Slurm sets these anew for every job.
-    r"SLURM_(JOB_.*|JOBID|NODELIST|NNODES|NODE_ALIASES|CLUSTER_NAME|SUBMIT_.*)|SLURMD_NODENAME"
+    r"SLURM_(JOB_.*|JOBID|NODELIST|NNODES|NODE_ALIASES|CLUSTER_NAME|SUBMIT_.*|TOPOLOGY_.*)"
+    r"|SLURMD_NODENAME"
     # A site sets these, to reach its controller and to tune its plugins.
     r"|SLURM_(CONF|CONF_SERVER|JWT|MPI_TYPE|NETWORK|SPANK_.*|PMIX_(?!MAPPING).*)"
     r"|PMIX_(MCA_.*|INSTALL_PREFIX)"

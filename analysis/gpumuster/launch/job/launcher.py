@@ -1,115 +1,43 @@
-"""The command that starts the ranks inside a Slurm job."""
+"""What a job needs of whatever starts its ranks."""
 
 from __future__ import annotations
 
-import os
-import re
-import subprocess
-from collections.abc import Mapping
-from itertools import groupby
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
-from gpumuster.launch.job import log
-from gpumuster.launch.job.allocation import Allocation, Node
-from gpumuster.launch.job.environment import without_launch_settings
-from gpumuster.launch.job.run import Launch
-from gpumuster.launch.job.status import SetUpError
-from gpumuster_native.libraries import find_mpirun
-
-CURE = (
-    "Slurm needs its PMIx plugin (see `srun --mpi=list`), or the job needs the mpirun that "
-    "gpumuster was built with: name its module in GPUMUSTER_MODULES, or the whole command in "
-    "GPUMUSTER_LAUNCHER"
-)
+from gpumuster.launch.job.results_file import ResultsFile
 
 
-def launch_for(
-    allocation: Allocation, tasks: dict[Node, int], inherited: Mapping[str, str], scratch: Path
-) -> Launch:
-    """`scratch` is a folder that outlasts the launch."""
-    environment = without_launch_settings(inherited) | {"GPUMUSTER_ALLOCATION": allocation.text}
-    if allocation.is_in_a_step:
-        # The step of an interactive shell may hold all of the job's CPUs and GPUs.
-        environment["SLURM_OVERLAP"] = "1"
-    program, *options = inherited.get("GPUMUSTER_LAUNCHER", "").split() or _offered(environment)
-    if Path(program).name == "srun":
-        cyclic = inherited.get("SLURM_DISTRIBUTION", "").startswith("cyclic")
-        shape = _placement(allocation, tasks, cyclic and allocation.tasks > 0, scratch)
-        # The user's own options come last, and so win.
-        return Launch([program, *shape, *_resources(allocation, tasks), *options], environment)
-    is_mpirun = Path(program).name.startswith(("mpirun", "mpiexec"))
-    if is_mpirun and not any("-bind-to" in option for option in options):
-        options = ["--bind-to", "none", *options]
-    slots = _slots(allocation, tasks, environment.get("SLURMD_NODENAME") if is_mpirun else None)
-    return Launch([program, *options], environment | slots)
+@dataclass(frozen=True)
+class Launch:
+    # The words before the program's own.
+    command: list[str]
+    environment: dict[str, str]
+    nodes: int
+    # What to do if it starts nothing.
+    cure: str
+    # Whether a scheduler runs it, and so signals every process and keeps a log with room for more.
+    is_batch_job: bool
 
 
-def _offered(environment: Mapping[str, str]) -> list[str]:
-    def srun(*arguments: str) -> subprocess.CompletedProcess[bytes]:
-        return subprocess.run(
-            ["srun", *arguments], env=environment, stdin=subprocess.DEVNULL, capture_output=True
-        )
-
-    listed = srun("--mpi=list")
-    plugins = re.findall(r"\bpmi(?:x|x_v\d+|2)\b", os.fsdecode(listed.stdout + listed.stderr))
-    # A plugin is listed even where its library is missing.
-    for plugin in sorted(set(plugins) - {"pmi2"}):
-        if srun(f"--mpi={plugin}", "--nodes=1", "--ntasks=1", "true").returncode == 0:
-            return ["srun", f"--mpi={plugin}", "--kill-on-bad-exit=1"]
-    # Before PMI-2, which few builds of Open MPI speak.
-    if mpirun := find_mpirun(environment):
-        log.say("srun starts nothing with PMIx here, so mpirun starts the ranks.")
-        return [mpirun]
-    if "pmi2" in plugins:
-        log.say("srun starts nothing with PMIx here, and there is no mpirun, so PMI-2 is tried.")
-        return ["srun", "--mpi=pmi2", "--kill-on-bad-exit=1"]
-    raise SetUpError(f"nothing here can start MPI's ranks. {CURE}")
+class Launcher(Protocol):
+    def __call__(
+        self, command: list[str], inherited: dict[str, str], file: ResultsFile, scratch: Path
+    ) -> Launch:
+        """Starts nothing yet. `scratch` is a folder that outlasts the launch."""
 
 
-def _placement(
-    allocation: Allocation, tasks: dict[Node, int], cyclic: bool, scratch: Path
-) -> list[str]:
-    options = [f"--ntasks={sum(tasks.values())}"]
-    most = max(tasks.values())
-    if len(tasks) == len(allocation.nodes) and min(tasks.values()) == most:
-        options += [f"--nodes={len(tasks)}", f"--ntasks-per-node={most}"]
-        return [*options, f"--distribution={'cyclic' if cyclic else 'block'}"]
-    # Left to itself srun deals tasks out by CPUs, even with --ntasks-per-gpu.
-    places = [(turn, node.name) for node, count in tasks.items() for turn in range(count)]
-    if cyclic:
-        places.sort(key=lambda place: place[0])
-    hosts = scratch / "hosts"
-    hosts.write_text("".join(f"{name}\n" for _, name in places))
-    return [*options, "--distribution=arbitrary", f"--nodelist={hosts}"]
+def value_of(arguments: list[str], flag: str, short: str | None = None) -> str | None:
+    """What `gpumuster run` will read for that option. It is left to refuse what is wrong."""
+    for argument, following in zip(arguments, [*arguments[1:], ""], strict=False):
+        if argument in (flag, short):
+            return following
+        for prefix in filter(None, (f"{flag}=", short)):
+            if argument.startswith(prefix):
+                return argument.removeprefix(prefix)
+    return None
 
 
-def _resources(allocation: Allocation, tasks: dict[Node, int]) -> list[str]:
-    gpus = _all_gpus(allocation, list(tasks))
-    options = [f"--{option}={value}" for option, value in gpus.items()]
-    cpus_for_each = min(node.cpus // count for node, count in tasks.items())
-    if cpus_for_each == 0:
-        options.append("--overcommit")
-    elif 1 < allocation.cpus_per_task <= cpus_for_each:
-        options.append(f"--cpus-per-task={allocation.cpus_per_task}")
-    return options
-
-
-def _all_gpus(allocation: Allocation, nodes: list[Node]) -> dict[str, str]:
-    """An exclusive job holds every GPU of its nodes, but a step gets only what is asked for."""
-    total = sum(node.gpus for node in nodes)
-    if total == 0:
-        return {}
-    if len({node.gpus for node in allocation.nodes}) == 1:
-        return {"gres": f"gpu:{nodes[0].gpus}"}
-    # Among unlike nodes Slurm holds --gres against the smallest, and so too --gpus for one node.
-    return {"gpus": str(total)} if len(nodes) > 1 else {}
-
-
-def _slots(allocation: Allocation, tasks: dict[Node, int], own_node: str | None) -> dict[str, str]:
-    """mpirun starts a rank in each of Slurm's slots, and reaches other nodes through srun."""
-    runs = [f"{count}(x{len(list(alike))})" for count, alike in groupby(tasks.values())]
-    settings = {"SLURM_NTASKS": str(sum(tasks.values())), "SLURM_TASKS_PER_NODE": ",".join(runs)}
-    if len(tasks) < len(allocation.nodes):
-        settings["SLURM_NODELIST"] = ",".join(node.name for node in tasks)
-    gpus = _all_gpus(allocation, [node for node in tasks if node.name != own_node])
-    return settings | {f"SLURM_{name.upper()}": value for name, value in gpus.items()}
+def is_on_gpus(command: list[str]) -> bool:
+    return (value_of(command, "--device") or "").lower() != "cpu"

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from gpumuster.launch.job import log
 from gpumuster.launch.job.environment import without_launch_settings
+from gpumuster.launch.job.launcher import Launch, is_on_gpus
 from gpumuster.launch.job.programs import answer_of
-from gpumuster.launch.job.run import Launch
+from gpumuster.launch.job.results_file import ResultsFile
 from gpumuster.launch.job.status import SetUpError
 from gpumuster.text import plural
 from gpumuster_native.libraries import find_mpirun
 
-LOCAL_CURE = "See whether `mpirun -n 1 true` works"
+CURE = "See whether `mpirun -n 1 true` works"
 # The fewest that exchange anything.
 RANKS_ON_THE_CPU = 2
 
 
-def local_launch(command: list[str], on_gpus: bool, inherited: dict[str, str]) -> Launch:
+def local_launch(
+    command: list[str], inherited: dict[str, str], file: ResultsFile, scratch: Path
+) -> Launch:
     if inherited.get("OMPI_COMM_WORLD_SIZE", "1") != "1":
         raise SetUpError("gpumuster-job starts the ranks itself; run it without mpirun")
     # PMIx's shared store needs a fixed address, and Open MPI 5 hangs on hosts where it gets none.
@@ -28,7 +33,7 @@ def local_launch(command: list[str], on_gpus: bool, inherited: dict[str, str]) -
         # CUDA does not show a process every slice, so each rank takes one from this list.
         environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
     # Where the driver fails or hangs, one rank is enough to say so.
-    ranks = max(len(gpus), 1) if on_gpus else RANKS_ON_THE_CPU
+    ranks = max(len(gpus), 1) if is_on_gpus(command) else RANKS_ON_THE_CPU
     log.say(f"{plural(ranks, 'rank')} on this machine, for {plural(len(gpus), 'GPU')}.")
     options = ["-n", str(ranks), "--oversubscribe", "--bind-to", "none"]
-    return Launch([mpirun, *options], environment, gets_own_signals=False)
+    return Launch([mpirun, *options], environment, 1, CURE, is_batch_job=False)

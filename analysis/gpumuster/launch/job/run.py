@@ -8,20 +8,13 @@ import subprocess
 from dataclasses import dataclass, field
 
 from gpumuster.launch.job import log
+from gpumuster.launch.job.launcher import Launch
 
 # A launcher may put the rank's label first.
 _FINDING = re.compile(
-    rb"(?:^|:)\s*(?:implausible|wrong|failed|timeout|lost): (?:rank |node |.* the part at fault$)"
+    rb"(?:^|:)\s*(?:wrong|failed|timeout|lost): (?:rank |node |.* the part at fault$)"
 )
 _SAVED = re.compile(rb"(?:^|:)\s*(?:Results|The results so far are) in ")
-
-
-@dataclass(frozen=True)
-class Launch:
-    command: list[str]
-    environment: dict[str, str]
-    # Slurm signals every process of a job. Elsewhere a signal may come to this process alone.
-    gets_own_signals: bool = True
 
 
 @dataclass
@@ -50,12 +43,12 @@ def run_ranks(launch: Launch, command: list[str]) -> Run:
         env=launch.environment,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
-        start_new_session=not launch.gets_own_signals,
+        start_new_session=not launch.is_batch_job,
     ) as launcher:
 
         def outlive(*_: object) -> None:
             """The ranks then save what they have."""
-            if not run.stopped and not launch.gets_own_signals:
+            if not run.stopped and not launch.is_batch_job:
                 launcher.terminate()
             run.stopped = True
 

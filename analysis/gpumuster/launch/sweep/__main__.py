@@ -20,7 +20,7 @@ from gpumuster.launch.job import log
 from gpumuster.launch.job.status import SetUpError, Status
 from gpumuster.launch.sweep import slurm
 from gpumuster.launch.sweep.ending import conclude
-from gpumuster.launch.sweep.scheduler import Scheduler, Settings
+from gpumuster.launch.sweep.planner import Planner, Settings
 from gpumuster.launch.sweep.state import State
 
 # A controller that restarts is back within this time.
@@ -51,16 +51,14 @@ def _chosen_nodes(partition: str | None, host_list: str | None) -> list[str]:
 
 def _state_for(folder: Path, nodes: list[str], arguments: list[str]) -> State:
     state = State.load(folder)
+    if state and state.is_concluded and not state.remaining:
+        log.say(f"The sweep of {state.began} is now in {state.put_aside(folder)}")
+        state = None
     if state is None:
         log.say(
             f"Sweeping {text.plural(len(nodes), 'node')}, {text.host_list(nodes)}, into {folder}"
         )
         return State(nodes, arguments)
-    if not state.remaining:
-        raise SetUpError(
-            f"the sweep in {folder}, begun on {state.began}, has finished; give another --folder "
-            "for a new one"
-        )
     if state.tested and (state.nodes, state.arguments) != (nodes, arguments):
         raise SetUpError(
             f"the sweep in {folder} is of {text.host_list(state.nodes)}, with the arguments "
@@ -68,16 +66,15 @@ def _state_for(folder: Path, nodes: list[str], arguments: list[str]) -> State:
         )
     log.say(f"Resuming the sweep in {folder}, begun on {state.began}")
     state.nodes, state.arguments, state.unfinished = nodes, arguments, {}
+    state.is_concluded = False
     return state
 
 
-def _progress(scheduler: Scheduler) -> str:
-    state = scheduler.state
-    running = {
-        node for job in scheduler.jobs_in(*slurm.RUNNING) for node in scheduler.jobs[job].nodes
-    }
+def _progress(planner: Planner) -> str:
+    state = planner.state
+    running = {node for job in planner.jobs_in(*slurm.RUNNING) for node in planner.jobs[job].nodes}
     out_of_reach = [
-        node for node in state.remaining if node not in running and scheduler.why_untested(node)
+        node for node in state.remaining if node not in running and planner.why_untested(node)
     ]
     waiting = set(state.remaining) - running - set(out_of_reach)
     groups = {"running": running, "waiting": waiting, "out of reach": out_of_reach}
@@ -89,7 +86,7 @@ def _progress(scheduler: Scheduler) -> str:
     )
 
 
-def _sweep(scheduler: Scheduler, seconds: float, poll: float) -> bool:
+def _sweep(planner: Planner, seconds: float, poll: float) -> bool:
     """False if it was stopped. Jobs that have not started are withdrawn whichever way it ends."""
     stopped = threading.Event()
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -99,8 +96,8 @@ def _sweep(scheduler: Scheduler, seconds: float, poll: float) -> bool:
     try:
         while True:
             try:
-                goes_on = scheduler.step(may_submit=time.monotonic() - began < seconds)
-                answered, line = time.monotonic(), _progress(scheduler)
+                goes_on = planner.step(may_submit=time.monotonic() - began < seconds)
+                answered, line = time.monotonic(), _progress(planner)
             except slurm.SlurmError as error:
                 if time.monotonic() - answered > SILENT_CONTROLLER_SECONDS:
                     raise
@@ -112,7 +109,7 @@ def _sweep(scheduler: Scheduler, seconds: float, poll: float) -> bool:
     finally:
         slurm.cancel_waiting(
             job
-            for job, known in slurm.jobs_named(scheduler.state.name).items()
+            for job, known in slurm.jobs_named(planner.state.name).items()
             if known.state == slurm.WAITING
         )
 
@@ -185,12 +182,12 @@ def sweep(
             raise SetUpError(
                 f"another sweep is at work in {folder}; stop it, or give another --folder"
             ) from error
-        scheduler = Scheduler(
+        planner = Planner(
             _state_for(folder, chosen, list(arguments)),
             Settings(folder, script, partition, group, patience, options),
         )
-        if _sweep(scheduler, wait, poll):
-            return conclude(scheduler)
+        if _sweep(planner, wait, poll):
+            return conclude(planner)
     log.say("Stopped. Jobs that have started will finish; give the same command to resume.")
     return Status.CUT_SHORT
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import secrets
 import subprocess
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -88,10 +89,11 @@ def nodes_of_cluster(partition: str | None) -> tuple[dict[str, Node], dict[str, 
     nodes: dict[str, Node] = {}
     members: dict[str, set[str]] = {}
     default = ""
-    for line in _ask(
-        "sinfo", "--all", "--Node", "--noheader", "--format=%N|%P|%T|%G|%E"
-    ).splitlines():
-        name, marked, state, resources, reason = line.split("|", 4)
+    # A reason is free text, and may have several lines.
+    mark = secrets.token_hex(4)
+    listed = _ask("sinfo", "--all", "--Node", "--noheader", f"--format={mark}%N|%P|%T|%G|%E")
+    for line in listed.split(mark)[1:]:
+        name, marked, state, resources, reason = " ".join(line.split()).split("|", 4)
         own = marked.removesuffix("*")
         default = own if marked != own else default
         members.setdefault(own, set()).add(name)

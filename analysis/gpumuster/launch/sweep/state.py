@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import secrets
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timezone
@@ -28,6 +29,8 @@ class State:
     tested: dict[str, str] = field(default_factory=dict)
     # For each node, the jobs that had it and did not finish it.
     unfinished: dict[str, list[str]] = field(default_factory=dict)
+    # Whether its files have been joined, and its verdict given.
+    is_concluded: bool = False
 
     @property
     def remaining(self) -> list[str]:
@@ -36,6 +39,18 @@ class State:
     def save(self, folder: Path) -> None:
         with replacing(folder / FILE, "--folder") as temporary:
             temporary.write_text(json.dumps(asdict(self), indent=1))
+
+    def put_aside(self, folder: Path) -> Path:
+        """Moves its files to a folder inside, which is named for its date."""
+        stamp = re.sub(r"\W+", "-", self.began.removesuffix(" UTC"))
+        aside = folder / f"{stamp}-{self.name.rpartition('-')[2]}"
+        aside.mkdir(exist_ok=True)
+        jobs = {*self.tested.values(), *(job for own in self.unfinished.values() for job in own)}
+        files = [path for job in jobs for path in folder.glob(f"gpumuster-{job}.*")]
+        # Its own file goes last, so that a move which was cut short is finished the next time.
+        for path in [*files, *folder.glob("fleet.*"), folder / FILE]:
+            path.rename(aside / path.name)
+        return aside
 
     @staticmethod
     def load(folder: Path) -> State | None:

@@ -11,11 +11,12 @@ from matplotlib.dates import ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 
 from gpumuster import text
+from gpumuster.checks.outcomes import Part
 from gpumuster.checks.timings import is_steady
 from gpumuster.file.results import Run
 from gpumuster.verdict.compare import Comparison, long_times, paired_times
 from gpumuster.verdict.history import Event, History, history_tally
-from gpumuster.verdict.timeline import Dated
+from gpumuster.verdict.timeline import Timeline
 from gpumuster.views import printing
 from gpumuster.views.report.fleet_figures import short_name
 from gpumuster.views.report.style import COLOURS, draw_dots, jitter_of, panels
@@ -89,7 +90,7 @@ def level_of(event: Event) -> str:
     return {"repaired": "pass", "warned": "warn", "still warning": "warn"}.get(event.event, "fail")
 
 
-def write_history(timeline: Sequence[Dated], history: History, destination: Destination) -> None:
+def write_history(timeline: Timeline, history: History, destination: Destination) -> None:
     write_page(
         destination,
         "history.html",
@@ -116,7 +117,7 @@ def _dated_panel(height: float) -> Figure:
     return figure
 
 
-def _timeline(timeline: Sequence[Dated], history: History) -> Figure | None:
+def _timeline(timeline: Timeline, history: History) -> Figure | None:
     nodes = [
         node
         for node in dict.fromkeys(
@@ -127,20 +128,20 @@ def _timeline(timeline: Sequence[Dated], history: History) -> Figure | None:
     if not (nodes := text.in_natural_order(nodes[:MOST_NODES])):
         return None
     points = []
-    for dated in timeline:
-        levels = dict.fromkeys(dated.run.ranks["node"], "pass")
-        levels |= dict.fromkeys(dated.result.flagged_nodes(strict=True), "warn")
-        levels |= dict.fromkeys(dated.result.flagged_nodes(), "fail")
+    for own in (step.round for step in timeline.steps):
+        levels = dict.fromkeys(own.run.ranks["node"], "pass")
+        levels |= dict.fromkeys(own.result.flagged_nodes(strict=True), "warn")
+        levels |= dict.fromkeys(own.result.flagged_nodes(), "fail")
         points += [
-            (levels[node], _day(dated.date), line)
+            (levels[node], _day(text.date(own.start_of(Part.of_node(node)))), line)
             for line, node in enumerate(nodes)
             if node in levels
         ]
     figure = _dated_panel(1.3 + 0.24 * len(nodes))
     (axes,) = figure.axes
     for level, marker in (("pass", "o"), ("warn", "^"), ("fail", "X")):
-        if own := [point[1:] for point in points if point[0] == level]:
-            days, lines = zip(*own, strict=True)
+        if marked := [point[1:] for point in points if point[0] == level]:
+            days, lines = zip(*marked, strict=True)
             axes.scatter(days, lines, s=50, color=COLOURS[level], marker=marker, label=level)
     axes.set_yticks(range(len(nodes)), [text.printable(node[:24]) for node in nodes])
     axes.set(ylim=(len(nodes) - 0.5, -0.5))

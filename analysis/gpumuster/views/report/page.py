@@ -16,10 +16,11 @@ from gpumuster.file.results import Run
 from gpumuster.file.schema import LONG_TABLES
 from gpumuster.machine.rates import joined, of_cases
 from gpumuster.verdict.actions import by_node, tasks_of
-from gpumuster.verdict.findings import Finding
-from gpumuster.verdict.result import Verdict, verdict
+from gpumuster.verdict.findings import Finding, crosses_nodes
+from gpumuster.verdict.present import verdict_on
+from gpumuster.verdict.result import Verdict
 from gpumuster.verdict.superseded import current_state
-from gpumuster.verdict.timeline import crosses_nodes
+from gpumuster.verdict.timeline import Timeline
 from gpumuster.views import printing, summary, ticket_evidence
 from gpumuster.views.report import benchmark_figures, fleet_figures, link_figures, network_figures
 from gpumuster.views.report.writing import Destination, Figures, write_page
@@ -42,8 +43,8 @@ class NodeCells:
 def write_report(
     run: Run, limits: Limits, destination: Destination, baseline: Run | None = None
 ) -> None:
-    result = verdict(run, limits, baseline)
-    run = current_state(run).run
+    timeline = Timeline(run, limits, baseline)
+    result, run = verdict_on(timeline, baseline), current_state(timeline.run)
     findings = list(chain.from_iterable(by_node(result.findings)))[:MOST_FINDINGS]
     gpus = result.gpus.assign(gravity=result.gpus["verdict"].map(GRAVITY))
     gpus = gpus.sort_values(["gravity", "excess"], ascending=False, kind="stable")

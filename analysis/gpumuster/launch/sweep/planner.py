@@ -42,7 +42,7 @@ class Settings:
     sbatch_options: Sequence[str]
 
 
-class Scheduler:
+class Planner:
     def __init__(self, state: State, settings: Settings) -> None:
         self.state, self.settings = state, settings
         self.nodes: dict[str, slurm.Node] = {}

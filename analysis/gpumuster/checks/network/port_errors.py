@@ -1,0 +1,12 @@
+"""The error counters of the ports that jobs use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gpumuster.checks.facts import Facts
+from gpumuster.checks.outcomes import Outcome
+
+
+def check(facts: Facts) -> Iterator[Outcome]:
+    return facts.sources.outcomes(["port-errors"], "port")

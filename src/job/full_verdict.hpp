@@ -1,0 +1,17 @@
+// A run judges only what went wrong and what the hardware reports. Whether a part is slow is for
+// gpumuster-analyze to say, so the run asks it, and both then end with one status.
+#pragma once
+
+#include <filesystem>
+
+#include "src/base/errors.hpp"
+
+namespace gpumuster {
+
+constexpr double seconds_for_a_verdict = 120;
+
+/// Prints the findings of the verdict on a results file, and gives the status that they call for.
+/// That is `Exit::ok` too where no gpumuster-analyze answers, which it says.
+Exit ask_for_verdict(const std::filesystem::path& file);
+
+}  // namespace gpumuster
