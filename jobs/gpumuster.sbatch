@@ -14,6 +14,7 @@
 #SBATCH --output=gpumuster-%j.out
 #SBATCH --open-mode=append
 #SBATCH --exclusive
+#SBATCH --mem=0
 #SBATCH --time=00:20:00
 set -o pipefail
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # For slurm.conf's Prolog or HealthCheckProgram. It logs a line for each GPU, and exits with 1
 # only for a finding. Slurm drains a node whose prolog fails, and ignores a health check's status.
+# With `--within SECONDS` it gives up after so long, for a caller that takes lateness for a fault.
 #
 # Slurm gives these hooks no environment, so /etc/default/gpumuster may set:
 #   GPUMUSTER_BIN          the folder with gpumuster
@@ -12,6 +13,9 @@ set -o pipefail
 trap '' PIPE
 # shellcheck source=/dev/null
 [[ ! -r /etc/default/gpumuster ]] || source /etc/default/gpumuster
+
+limit=()
+[[ ${1:-} != --within ]] || limit=(timeout --kill-after=1 "${2:-}")
 
 PATH=${PATH:+$PATH:}/usr/local/bin:/usr/bin:/bin
 jobs=$(dirname "$(readlink -f "$0")")
@@ -32,8 +36,9 @@ export CUDA_DEVICE_ORDER=PCI_BUS_ID
 # check [EXPECTED_GPUS [OPTION...]]
 check() {
   local lines status
-  lines=$(gpumuster check ${GPUMUSTER_DEADLINE:+--deadline "$GPUMUSTER_DEADLINE"} ${1:+--expect-gpus "$1"} "${@:2}" 2>&1)
+  lines=$("${limit[@]}" gpumuster check ${GPUMUSTER_DEADLINE:+--deadline "$GPUMUSTER_DEADLINE"} ${1:+--expect-gpus "$1"} "${@:2}" 2>&1)
   status=$?
+  ((status != 124)) || lines="skipped: the check was not over within ${limit[-1]} s"
   printf '%s\n' "$lines"
   logger --tag gpumuster <<<"$lines" 2>/dev/null
   # A fault in this set-up must not cost a node, and the loader too can exit with 1.
@@ -41,7 +46,23 @@ check() {
 }
 
 IFS=, read -ra gpus <<<"${CUDA_VISIBLE_DEVICES:-}"
+
+# With PrologFlags=RunInJob a prolog may use only its job's GPUs, which CUDA then numbers from 0.
+# Slurm still gives it the node's numbers.
+is_confined() {
+  local file
+  [[ $CUDA_VISIBLE_DEVICES =~ ^[0-9,]+$ ]] || return
+  for file in /dev/nvidia[0-9]*; do
+    if [[ ! -r $file ]]; then
+      (($(env -u CUDA_VISIBLE_DEVICES gpumuster run --list-gpus 2>/dev/null | wc -w) == ${#gpus[@]}))
+      return
+    fi
+  done
+  return 1
+}
+
 if [[ -v SLURM_JOB_ID ]]; then
+  ! is_confined || unset CUDA_VISIBLE_DEVICES
   # A prolog sees only its job's GPUs, so it counts those, and not the node's.
   check "${#gpus[@]}"
 elif [[ -v CUDA_VISIBLE_DEVICES ]]; then

@@ -22,3 +22,11 @@ def _with_a_temporary_folder_for_each_worker():
         os.chmod(folder, 0o1777)
         ENVIRONMENT["TMPDIR"] = folder
         yield
+
+
+@pytest.fixture
+def one_gpu_on_a_node(monkeypatch):
+    """For tests that start one rank on a node, and expect nothing to go untested."""
+    from launching import ENVIRONMENT
+
+    monkeypatch.setitem(ENVIRONMENT, "FAKE_GPUS", "1")

@@ -1,10 +1,10 @@
-"""Made-up fleets, as the first files of format 1 have them: without components or observations."""
+"""Made-up fleets, in today's layout. tests/data has files of the earlier ones."""
 
 import h5py
 import numpy as np
 import pandas as pd
 
-from gpumuster import load
+from gpumuster import Run, load
 
 CASES = {
     "sum": {"bytes": 3 << 30, "memory_bound": 1, "seconds": 1.05e-3},
@@ -62,6 +62,7 @@ class Fleet:
             vbios="96.0",
             placement="near",
             pcie_max_width=16.0,
+            unread="",
         )
         self.evidence = pd.DataFrame(
             {"rank": np.repeat(range(count), 3), "time": [1.0, 2.0, 3.0] * count}
@@ -117,6 +118,13 @@ class Fleet:
                     (rank, len(self.cases) - 1, factor, {"partner": firsts.iloc[place ^ round_]})
                 )
 
+    def _sources(self, run):
+        """All are read of a GPU that has readings, and none of another."""
+        gpus = run.components[run.components.kind == "gpu"]
+        is_read = gpus.name.isin(self.ranks.gpu_uuid[self.evidence["rank"]])
+        rows = pd.DataFrame({"component": gpus.index, "time": np.where(is_read, 1.0, np.nan)})
+        return rows.merge(pd.DataFrame({"source": ["ecc", "remapping", "xid-events"]}), how="cross")
+
     def write(self, path="r.h5"):
         plain = [
             (rank, case, factor, {})
@@ -160,5 +168,8 @@ class Fleet:
             "results": pd.DataFrame(rows),
             "evidence": self.evidence,
         }
+        # It works out the components, the observations and what the cases declare.
+        run = Run(dict(self.attrs), tables, None)
+        tables = {**run.tables, "sources": self._sources(run)}
         write_tables(path, self.attrs, tables, np.concatenate(samples))
         return load(path)

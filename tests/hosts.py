@@ -17,3 +17,13 @@ def write_host(root, numa_gib=(1007, 1008), more=None):
     for name, text in files.items():
         (Path(root) / name).parent.mkdir(parents=True, exist_ok=True)
         (Path(root) / name).write_text(f"{text}\n")
+
+
+def write_port(root, name, state="ACTIVE", board="A", gbit=400, layer="InfiniBand"):
+    folder = Path(root, "sys/class/infiniband", name)
+    (folder / "ports/1/counters").mkdir(parents=True, exist_ok=True)
+    files = {"link_layer": layer, "state": state, "rate": gbit, "counters/link_downed": 0}
+    for file, text in files.items():
+        (folder / "ports/1" / file).write_text(f"{text}\n")
+    (folder / "board_id").write_text(f"{board}\n")
+    return folder

@@ -70,11 +70,13 @@ bool is_selected(const Benchmark& benchmark, const Selection& selection) {
 Names names_in(const Benchmark& benchmark, std::string CaseRow::* column) {
   Request everything;
   everything.suite = Suite::full;
-  everything.device = build::has_cuda ? Where::gpu : Where::host;
   everything.models = {{"", 0x1p60}};
   Names names;
-  for (const Case& listed : benchmark.cases(everything)) {
-    add_once(names, listed.row.*column);
+  for (const Where device : {build::has_cuda ? Where::gpu : Where::host, Where::host}) {
+    everything.device = device;
+    for (const Case& listed : benchmark.cases(everything)) {
+      add_once(names, listed.row.*column);
+    }
   }
   return names;
 }

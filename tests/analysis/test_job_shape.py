@@ -5,14 +5,15 @@ from pathlib import Path
 import pytest
 
 from gpumuster.launch.job.allocation import Allocation, Node, gpus_in
-from gpumuster.launch.job.launcher import launch_for
+from gpumuster.launch.job.environment import without_launch_settings
+from gpumuster.launch.job.slurm import launch_for
 from gpumuster.launch.job.tasks import tasks_by_node
 
 
 def step(nodes, expect_gpus=0, cpus_per_task=1):
     allocation = Allocation("7", 0, "", nodes, "", 0, 0, 0, cpus_per_task)
     tasks = tasks_by_node(allocation, on_gpus=True, expect_gpus=expect_gpus)
-    return launch_for(allocation, tasks, {"GPUMUSTER_LAUNCHER": "srun"}, Path()).command
+    return launch_for(allocation, tasks, {"GPUMUSTER_LAUNCHER": "srun"}, Path())[0]
 
 
 @pytest.mark.parametrize(
@@ -39,3 +40,8 @@ def test_too_few_cpus_cost_no_gpu_its_task():
     assert {"--ntasks=8", "--overcommit"} <= set(step([Node("a", 8, 1)]))
     assert "--cpus-per-task=16" not in step([Node("a", 8, 64)], cpus_per_task=16)
     assert "--cpus-per-task=8" in step([Node("a", 8, 64)], cpus_per_task=8)
+
+
+def test_the_ranks_that_mpirun_starts_itself_keep_their_switches():
+    place = {"SLURM_TOPOLOGY_ADDR": "leaf.n1", "SLURM_TOPOLOGY_ADDR_PATTERN": "switch.node"}
+    assert without_launch_settings(place | {"SLURM_NTASKS": "2"}) == place

@@ -56,6 +56,7 @@ def test_no_set_of_them_gives_a_finding():
         for chosen in combinations(cards, size):
             found, result = rulings(*chosen)
             assert (found, set(result.gpus.verdict)) == ([], {"pass"})
+            assert result.status() == 0
 
 
 @pytest.mark.parametrize("model", ["h100", "h200"])
@@ -80,6 +81,23 @@ def test_none_fails_with_another_as_its_baseline(model):
 )
 def test_a_lone_card_is_held_against_its_hardware(name, slow, readings, cause):
     assert rulings(card(name, slow, **readings))[0] == [("fail", name, cause)]
+
+
+def test_a_retest_of_another_length_clears_no_slow_card():
+    healthy = [card(f"h100-{letter}") for letter in "abc"]
+    slow, again = card("h100-d", {"compute": 1.12}), card("h100-d", {"compute": 1.12})
+    again.attrs["start_time"] = "2031-01-01T00:00:00Z"
+    again.cases.loc[again.cases.benchmark == "compute", "variant"] = "for 20 s"
+    assert rulings(*healthy, slow, again)[0] == [("fail", "h100-d", "slow-compute")]
+    fleet = merge([*healthy, slow], ["card"] * 4)
+    assert rulings(again, baseline=fleet)[1].status() == 3
+
+
+def test_another_version_of_a_library_is_other_work():
+    newer = card("h100-a", {"compute": 0.85})
+    newer.cases.loc[newer.cases.impl == "cublas", "library"] = "14.0"
+    newer.cases.loc[newer.cases.benchmark == "constant", "revision"] += 1
+    assert rulings(card("h100-b"), newer)[0] == []
 
 
 def test_a_lower_power_limit_lowers_the_floor():

@@ -161,7 +161,8 @@ def test_exclude_json_and_the_exit_status():
     assert (result.returncode, result.stdout) == (1, "n2,n11\n")
     assert "left out" in result.stderr
     answer = json.loads(analyze("verdict", "r.h5", "--json").stdout, parse_constant=pytest.fail)
-    assert [found["verdict"] for found in answer["findings"]] == ["fail"] * 3 + ["warn"]
+    # The last two are short of the GPU that has another node's name.
+    assert [found["verdict"] for found in answer["findings"]] == ["fail"] * 3 + ["warn"] * 3
     assert len(answer["gpus"]) == 24
 
 

@@ -27,6 +27,11 @@ class Scenario:
     # The lines of n2's kernel log, and the GiB in each NUMA node of n2's host.
     log: tuple = ()
     memory: tuple = (1007, 1008)
+    # The arguments of `write_port` for each port of n1 and n3, and of n2 if it has others.
+    ports: tuple = ()
+    n2_ports: tuple | None = None
+    # The nodes that fail, if not those that the component suggests.
+    drains: tuple | None = None
 
 
 def on_network(name, network, expected=None, **more):
@@ -49,6 +54,6 @@ def sxid(gravity):
     )
 
 
-def between_gpus(name, faults, expected=None, only="pairs,nccl", gpus=2):
+def between_gpus(name, faults, expected=None, only="pairs,nccl", gpus=2, **more):
     arguments = ("--suite", "quick", "--elements", "2^26")
-    return Scenario(name, faults, expected, arguments, only=only, gpus=gpus)
+    return Scenario(name, faults, expected, arguments, only=only, gpus=gpus, **more)

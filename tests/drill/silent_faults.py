@@ -71,9 +71,9 @@ SILENT_FAULTS = [
     read("A few PCIe replays", "replays=5"),
     read("A few NVLink CRC errors", "nvlink-crc=20"),
     read(
-        "The same NVLinks unused on every GPU",
+        "The same NVLinks down on every GPU of a board",
         "nvlinks-up=12",
-        ("note", "fleet", "wiring", "none"),
+        ("fail", "fleet", "nvlink-down", "reset-gpu"),
         "*",
     ),
     read(

@@ -19,7 +19,15 @@ SLOW_PARTS = [
         "*/compute/slow",
         ("fail", "fleet", "slow-compute", "check-fleet"),
     ),
-    Scenario("Whole fleet under a lower power limit", "*/compute/slow=1.3,*/nvml/power-limit=450"),
+    Scenario(
+        "Whole fleet under a lower power limit",
+        "*/compute/slow=1.3,*/nvml/power-limit=450",
+        ("warn", "fleet", "power-limit", "check-settings"),
+    ),
+    Scenario(
+        "A model that is built for a lower power limit",
+        "*/compute/slow=1.3,*/nvml/power-limit=450,*/nvml/default-power-limit=450",
+    ),
     Scenario(
         "Slow memory",
         f"{GPU}/sum/slow=1.1,{GPU}/memory/slow=1.1",
@@ -164,7 +172,7 @@ SLOW_PARTS = [
         "GPU-n2-*/nvml/pcie",
         ("fail", "n2", "slow-gpu-fabric", "check-gpu-fabric"),
     ),
-    between_gpus("No peer-to-peer access on any node", "*/links/no-p2p", only="pairs"),
+    between_gpus("Cards without NVLink or peer access", "*/links/no-p2p,*/nvml/pcie", only="pairs"),
     between_gpus(
         "One GPU's copies arrive wrong",
         f"{GPU}/links/wrong",

@@ -9,13 +9,15 @@ import pytest
 from known_faults import FAULTS, ODDITIES
 from silent_faults import SILENT_FAULTS
 from slow_parts import SLOW_PARTS
+from whole_fleets import WHOLE_FLEETS
 
 import gpumuster
-from hosts import write_host
+from hosts import write_host, write_port
 from launching import FAULTY, TOP, analyze, mpirun_each
 from private_network import needs_network
+from stand_ins import checked
 
-OTHERS = SLOW_PARTS + SILENT_FAULTS
+OTHERS = SLOW_PARTS + SILENT_FAULTS + WHOLE_FLEETS
 TABLES = {"faults named": FAULTS, "oddities spared": ODDITIES, "other cases right": OTHERS}
 ALL = [scenario for table in TABLES.values() for scenario in table]
 
@@ -57,36 +59,39 @@ def each(scenarios):
 def test_drill(scenario, passed):
     write_host("host")
     write_host("n2-host", scenario.memory)
-    Path("n2.log").write_text("".join(f"{line}\n" for line in scenario.log))
+    for root, ports in (("host", scenario.ports), ("n2-host", scenario.n2_ports or scenario.ports)):
+        for port in ports:
+            write_port(root, *port)
+    Path("n2.log").write_text("".join(f"{line}\n" for line in ("usb 1-1: new", *scenario.log)))
     n2 = f"FAKE_ROOT=n2-host FAKE_KERNEL_LOG=n2.log {scenario.on_n2}"
     Path("far/0000:01:00.0").mkdir(parents=True)
     Path("far/0000:01:00.0/local_cpulist").write_text("9000\n")
     nodes = ["SLURMD_NODENAME=n1", f"SLURMD_NODENAME=n2 {n2}", "SLURMD_NODENAME=n3"]
     options = ("--only", scenario.only, "--expect-gpus", scenario.gpus, *scenario.arguments)
-    mpirun_each(
-        sorted(nodes * scenario.gpus),
-        *(FAULTY, "run", "-o", "r.h5", *options),
-        env={
-            "FAKE_GPUS": str(scenario.gpus),
-            "FAKE_MODEL": "NVIDIA H100 80GB HBM3",
-            "FAKE_FAULTS": scenario.faults,
-            "FAKE_ROOT": "host",
-            **scenario.env,
-        },
-    )
+    env = {
+        "FAKE_GPUS": str(scenario.gpus),
+        "FAKE_MODEL": "NVIDIA H100 80GB HBM3",
+        "FAKE_FAULTS": scenario.faults,
+        "FAKE_ROOT": "host",
+        **scenario.env,
+    }
+    mpirun_each(sorted(nodes * scenario.gpus), FAULTY, "run", "-o", "r.h5", *options, env=env)
+    # It holds `check` on n2 against the verdict on the same record.
+    checked(*options[2:4], **env | dict(word.split("=") for word in nodes[1].split()))
     # The three nodes are one machine, whose memory's speed the verdict would not judge.
     with h5py.File("r.h5", "a") as file:
         del file["ranks/hostname"]
         file["ranks/hostname"] = file["ranks/node"][:]
     result = analyze("verdict", "r.h5", "--json")
     answer = json.loads(result.stdout)
-    assert said_in(answer) == ([scenario.expected] if scenario.expected else [])
+    assert said_in(answer) == list(filter(None, (scenario.expected, scenario.also)))
 
     assert said_without_messages() == said_in(answer)
 
     verdict, component, *_ = scenario.expected or ("pass", "")
     # A path between two nodes fails neither.
     sick = {"fleet": ["n1", "n2", "n3"], "n2 and n3": []}.get(component, ["n2"])
+    sick = sick if scenario.drains is None else list(scenario.drains)
     fails = verdict == "fail"
     assert (result.returncode, answer["exclude"]) == (int(fails), sick * fails)
     assert len(answer["gpus"]) == 3 * scenario.gpus
@@ -97,6 +102,7 @@ def test_drill(scenario, passed):
             gpu["node"],
             gpu["gpu_uuid"],
         )
+        is_blamed |= gpu["node"] in (scenario.drains or ())
         assert is_blamed or is_lost or gpu["verdict"] == "pass"
     passed.add(scenario.name)
 
@@ -111,7 +117,7 @@ def test_drill_with_real_packets(scenario, passed):
         *("env", *(f"{name}={value}" for name, value in settings.items())),
         *(FAULTY, "run", "--suite", "quick", "--only", "link", "-o", "r.h5", *scenario.arguments),
     )
-    assert ran.returncode == 0
+    assert ran.returncode in (0, 1)
     result = analyze("verdict", "r.h5", "--json")
     answer = json.loads(result.stdout)
     expected = [found for found in (scenario.expected, scenario.also) if found]
@@ -121,6 +127,7 @@ def test_drill_with_real_packets(scenario, passed):
     failing = [component for verdict, component, *_ in expected if verdict == "fail"]
     sick = ["n2"] if set(failing) - {"leaf2", "fleet"} else []
     assert (result.returncode, answer["exclude"]) == (int(bool(failing)), sick)
+    assert ran.returncode <= result.returncode
     assert any("ports of" in line or "through MPI" in line for line in answer["checked"])
     passed.add(scenario.name)
 

@@ -76,7 +76,7 @@ def test_every_collective_runs_in_every_scope_with_its_bus_bandwidth_and_transpo
     ("faults", "cure"), [("*/nccl/absent", "LD_LIBRARY_PATH"), ("*/nccl/version=21205", "2.14")]
 )
 def test_without_nccl_the_rows_are_skipped_and_the_verdict_says_so(faults, cure):
-    assert measure([2], f"{faults},*/links/hidden").returncode == 0
+    assert measure([2], f"{faults},*/links/hidden").returncode == 3
     rows = rows_of()
     assert set(rows.status) == {"skipped"}
     assert all(cure in message for message in rows.query("impl == 'nccl'").message)
@@ -84,7 +84,7 @@ def test_without_nccl_the_rows_are_skipped_and_the_verdict_says_so(faults, cure)
     assert all(words in untested for words in ("links between GPUs", "cannot reach", cure))
 
 
-def test_a_lone_gpu_skips_both():
+def test_a_lone_gpu_skips_both(one_gpu_on_a_node):
     assert run(FAULTY, "run", "--only", "sum,pairs,nccl", "-o", "r.h5").returncode == 0
     assert list(rows_of().query("benchmark != 'sum'").status) == ["skipped"] * 2
     assert (judged().findings, list(judged().gpus.verdict)) == ([], ["pass"])

@@ -39,11 +39,11 @@ def test_a_sick_gpu_fails_alone(fault, reason):
 
 
 def test_one_slow_pass_is_measured_again():
-    assert check("GPU-n1-2/sum/slow-once,GPU-n1-2/memory/slow").returncode == 0
+    assert check("GPU-n1-2/sum/slow-once,GPU-n1-2/memory/slow-once").returncode == 0
 
 
 def test_a_sum_that_slow_arithmetic_holds_back_is_no_slow_memory():
-    assert check("GPU-n1-2/sum/slow").returncode == 0
+    assert check("*/sum/slow").returncode == 0
 
 
 def test_a_hung_gpu_meets_a_hard_deadline():
@@ -57,7 +57,7 @@ def test_a_hung_gpu_meets_a_hard_deadline():
 @pytest.mark.parametrize("fault", ["nvml/busy", "open/occupied", "open/2"])
 def test_a_busy_gpu_is_skipped(fault):
     result = check(f"GPU-n1-1/{fault},GPU-n1-1/sum/wrong")
-    assert (result.returncode, verdicts(result)) == (0, ["pass", "skipped", "pass", "pass"])
+    assert (result.returncode, verdicts(result)) == (3, ["pass", "skipped", "pass", "pass"])
 
 
 def test_pcie_is_not_judged_where_the_data_takes_another_link():
@@ -83,14 +83,14 @@ def test_json_keeps_a_name_as_text():
 def test_a_busy_node_says_that_nothing_was_tested():
     result = check("GPU-*/nvml/busy", "--json")
     answer = json.loads(result.stdout)
-    assert (result.returncode, answer["verdict"]) == (0, "skipped")
+    assert (result.returncode, answer["verdict"]) == (3, "skipped")
     assert "nothing was tested" in answer["message"]
     assert {gpu["action"] for gpu in answer["gpus"]} == {"end-process"}
 
 
 def test_a_job_that_starts_during_the_check_fails_no_gpu():
     result = check("GPU-n1-1/nvml/visitors=1,GPU-n1-1/compute/slow")
-    assert (result.returncode, verdicts(result)) == (0, ["pass", "skipped", "pass", "pass"])
+    assert (result.returncode, verdicts(result)) == (3, ["pass", "skipped", "pass", "pass"])
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,7 @@ def first_and_last_size():
     """Of the files that a run saves."""
     Path("sizes").mkdir()
     shim = preloading_mishaps() | {"FAKE_STEPS": os.path.abspath("sizes")}
-    assert run(*RUN, env=shim).returncode == 0
+    assert run(*RUN, env=shim | {"FAKE_GPUS": "1"}).returncode == 0
     sizes = [path.stat().st_size for path in sorted(Path("sizes").glob("saved-*"))]
     shutil.rmtree("sizes")
     os.remove("r.h5")

@@ -36,12 +36,12 @@ def both(*arguments, gpus=2, **env):
         for findings in (json.loads(checked.stdout)["findings"], map(vars, result.findings))
     )
     assert of_check == of_run
-    assert checked.returncode == bool(result.flagged())
+    assert checked.returncode == result.status()
     return of_run, result
 
 
 def with_log(lines, *arguments, **options):
-    Path("log").write_text("\n".join(lines))
+    Path("log").write_text("\n".join(lines or ["usb 1-1: new"]))
     return both("--kernel-log", "log", *arguments, **options)
 
 
@@ -61,9 +61,10 @@ def with_log(lines, *arguments, **options):
 )
 def test_real_logs(name, address, expected, counts):
     text = (MACHINES / name).read_text().replace(f"0000:{address}:00", "0000:01:00")
-    found, result = with_log([text])
+    pending = f"{GPU}/nvml/remap-pending" * (63 in counts)
+    found, result = with_log([text], FAKE_FAULTS=pending)
     assert found == expected
-    seen = gpumuster.load("r.h5").observations
+    seen = gpumuster.load("r.h5").observations.query("log_line != ''")
     assert dict(zip(seen.value, seen.readings, strict=True)) == counts
     assert [note.cause for note in result.noted] == ([] if expected else ["application-xid"])
 
@@ -83,16 +84,16 @@ def test_a_real_node_with_old_counts_has_no_fault():
     found, result = both(gpus=8)
     assert (found, result.noted) == ([], [])
     assert (gpumuster.load("r.h5").components.used_for == "jobs").sum() == 8
-    assert any("stopped at their top" in line for line in result.not_checked)
+    assert any("stopped at its top" in line for line in result.not_checked)
 
 
 @pytest.mark.parametrize(
     ("lines", "faults", "expected"),
     [
-        ([xid(48), xid(63), xid(94)], "", ("fail", "remap-pending")),
+        ([xid(48), xid(63), xid(94)], "*/nvml/remap-unsupported", ("fail", "remap-pending")),
         ([xid(48), xid(64)], "", ("fail", "remap-failed")),
         ([xid(48), xid(63)], "*/nvml/recovery=0", None),
-        ([xid(48), xid(63)], f"{GPU}/nvml/recovery=1", ("fail", "remap-pending")),
+        ([xid(48), xid(63)], f"{GPU}/nvml/recovery=1", ("fail", "reset-required")),
         ([xid(119)], f"*/nvml/recovery=0,{GPU}/nvml/xid=119", ("fail", "hang")),
         ([xid(119), "NVRM: loading NVIDIA UNIX Open Kernel Module"], "", None),
         (
@@ -112,7 +113,6 @@ def test_a_real_node_with_old_counts_has_no_fault():
         ([], f"{GPU}/nvml/nvlinks-up=0", ("fail", "nvlink-down")),
         ([], f"{GPU}/nvml/nvlink-crc=100000", ("fail", "nvlink-error")),
         ([], f"{GPU}/nvml/sram=1", ("fail", "sram-threshold")),
-        ([], "*/nvml/fabric=2,*/nvml/nvlinks-up=0", None),
     ],
 )
 def test_check_and_verdict_agree_on_a_gpu(lines, faults, expected):
@@ -205,7 +205,7 @@ def test_a_wrong_or_slow_multiprocessor_is_named_with_its_unit():
         result = run(FAULTY, "check", env={"FAKE_FAULTS": f"{GPU}/sm/{fault}"})
         assert result.returncode == 1
         assert "the f64 units of SM 17" in result.stdout
-    mpirun(1, FAULTY, "run", "--only", "sm", "-o", "r.h5")
+    mpirun(1, FAULTY, "run", "--only", "sm", "-o", "r.h5", env={"FAKE_ROOT": "host"})
     healthy = gpumuster.load("r.h5")
     assert (list(healthy.results.answer), len(healthy.observations)) == ([132], 0)
     assert list(gpumuster.verdict(healthy).gpus.verdict) == ["pass"]

@@ -88,7 +88,7 @@ def test_a_fault_in_one_case_is_held_against_that_rank_alone(fault, status):
 
 
 def test_a_rate_above_peak_is_no_pass():
-    assert with_fault("GPU-n1-1/dot/too-fast").returncode == 1
+    assert with_fault("GPU-n1-1/dot/too-fast").returncode == 3
     assert statuses() == only(1, "implausible")
     assert gpumuster.verdict(gpumuster.load("r.h5")).gpus.verdict[1] == "inconclusive"
 
@@ -162,7 +162,7 @@ def test_a_suspended_job_is_not_taken_for_a_hung_one():
         "sum,dot",
         "--deadline",
         DEADLINE,
-        env={"FAKE_PAUSE": "0.7"},
+        env={"FAKE_PAUSE": "0.7", "FAKE_GPUS": "2"},
     )
     wait_until(lambda: os.path.exists("r.h5"))
     ranks = [pid_of_rank(rank) for rank in range(2)]

@@ -53,7 +53,7 @@ def test_ranks_that_would_share_are_refused_unless_allowed():
 
 def test_untested_gpus_are_named():
     result = mpirun(2, *RUN, "--expect-gpus", 4)
-    assert result.returncode == 0
+    assert result.returncode == 3
     assert "GPU-n1-2,GPU-n1-3" in result.stdout
 
 
@@ -72,8 +72,8 @@ def test_a_missing_gpu_is_a_finding_and_the_rest_are_measured():
         ("2,3", "0,1", 1, 1),
         ("2,3", "2,3", 0, 1),
         # A wrapper offers fewer than Slurm gave, or names one that it did not give.
-        ("2,3", "2", 4, 0),
-        ("0,1", "0,1,2,3", 2, 0),
+        ("2,3", "2", 4, 3),
+        ("0,1", "0,1,2,3", 2, 3),
         ("0,1", "7", 2, 2),
     ],
 )
@@ -91,7 +91,7 @@ def test_a_node_of_the_job_without_a_rank_is_no_pass_and_no_finding():
 
 def test_each_rank_looks_at_one_mig_slice_and_the_rest_are_named():
     slices = {"CUDA_VISIBLE_DEVICES": "MIG-n1-3,MIG-n1-0,MIG-n1-1"}
-    assert mpirun(2, *RUN, "--expect-gpus", 3, env=slices).returncode == 0
+    assert mpirun(2, *RUN, "--expect-gpus", 3, env=slices).returncode == 3
     results = gpumuster.load("r.h5")
     assert list(results.ranks.gpu_uuid) == ["GPU-n1-3", "GPU-n1-0"]
     assert list(results.nodes.untested) == ["MIG-n1-1"]
@@ -111,7 +111,7 @@ def test_a_job_that_asked_for_no_gpu_blames_no_node(visible):
     assert "--gres" in refusal(result)
 
 
-def test_both_names_of_a_node_are_kept_as_text():
+def test_both_names_of_a_node_are_kept_as_text(one_gpu_on_a_node):
     assert run(*RUN, env={"SLURMD_NODENAME": "n1.a b\x1b"}).returncode == 0
     rank = gpumuster.load("r.h5").ranks.iloc[0]
     assert (rank.node, rank.hostname) == ("n1.a b\x1b", os.uname().nodename)

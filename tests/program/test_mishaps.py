@@ -27,6 +27,7 @@ SEEDS = range(int(os.environ.get("GPUMUSTER_MISHAPS", "8")))
 
 def launch(folder, mishap="", save_seconds=0, kill_wait=1, deadline=4):
     settings = preloading_mishaps() | {
+        "FAKE_GPUS": 3,
         "FAKE_STEPS": folder,
         "FAKE_MISHAP": mishap,
         "FAKE_SAVE_SECONDS": save_seconds,

@@ -82,7 +82,7 @@ def test_json_keys():
     assert_has(answer[0], "case first second change")
 
 
-def test_columns():
+def test_columns(one_gpu_on_a_node):
     released = TOP / "tests/data/format-1-h100.h5"
     assert run(FAULTY, "run", "--only", "sum", "-o", "r.h5").returncode == 0
     with h5py.File(released) as old, h5py.File("r.h5") as new:

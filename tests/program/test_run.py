@@ -192,7 +192,7 @@ def test_gpu_aware_mpi_is_checked_before_it_is_used():
 
 def test_the_default_name_holds_the_job_id_or_the_time_and_replaces_nothing():
     for env in ({"SLURM_JOB_ID": "42"}, {"SLURM_JOB_ID": "42"}, {}):
-        assert run(FAULTY, "run", "--only", "sum", env=env).returncode == 0
+        assert run(FAULTY, "run", "--only", "sum", env=env | {"FAKE_GPUS": "1"}).returncode == 0
     by_time, second, first = sorted(os.listdir())
     assert (first, second) == ("gpumuster-42.h5", "gpumuster-42-2.h5")
     assert re.fullmatch(r"gpumuster-\d{8}T\d{6}Z\.h5", by_time)

@@ -41,7 +41,7 @@ def common_answer(faults, env=None, gpus=4):
     assert rulings(answer["findings"]) == rulings(map(vars, result.findings))
     of_gpus = [gpu["verdict"].replace("skipped", "inconclusive") for gpu in answer["gpus"]]
     assert of_gpus == list(result.gpus.verdict)
-    assert checked.returncode == bool(result.flagged())
+    assert checked.returncode == result.status()
     return [ruling[:3] for ruling in rulings(answer["findings"])]
 
 
@@ -68,6 +68,7 @@ def common_answer(faults, env=None, gpus=4):
         (at("compute", "slow=1.05"), ("warn", GPU, "slow-compute")),
         (at("compute", "slow=1.08"), ("fail", GPU, "slow-compute")),
         (at("sum", "slow=1.1") + "," + at("memory", "slow=1.1"), ("fail", GPU, "slow-memory")),
+        (at("sum", "slow=1.1"), ("fail", GPU, "slow-memory")),
         (at("transfer", "slow=1.5"), ("warn", "n1", "slow-host-path")),
         (at("transfer", "slow"), ("fail", "n1", "slow-host-path")),
         (at("open", "214"), ("fail", GPU, "uncorrected-ecc")),
@@ -94,7 +95,7 @@ def test_check_and_verdict_give_one_answer(faults, expected):
         ("*/compute/slow=3.2", {}, ("fail", "slow-compute")),
         ("*/compute/slow=1.25", H100, ("warn", "slow-compute")),
         ("*/compute/slow=1.4", H100, ("fail", "slow-compute")),
-        ("*/compute/slow=1.4,*/nvml/power-limit=500", H100, None),
+        ("*/compute/slow=1.4,*/nvml/power-limit=500", H100, ("warn", "power-limit")),
         ("*/compute/slow=1.4,*/nvml/temperature=92", H100, ("fail", "thermal")),
         ("*/transfer/slow=2", {}, ("warn", "slow-host-path")),
         ("*/transfer/slow=2,*/nvml/width=8", {}, None),
@@ -155,6 +156,7 @@ def without_additions(path):
         del (
             file["components"],
             file["observations"],
+            file["sources"],
             file["results/component"],
             file["results/peer"],
         )
@@ -164,7 +166,7 @@ def without_additions(path):
 
 
 DECLARED = ["resource", "rated", "adds_in_f64", "sustained", "fresh_process", "collective"]
-DECLARED += ["revision"]
+DECLARED += ["revision", "rate_name", "loads_uplinks"]
 
 
 def test_the_reader_derives_the_observations_that_the_program_writes():
@@ -174,7 +176,8 @@ def test_the_reader_derives_the_observations_that_the_program_writes():
         at("nvml", "reasons=72", "busy", "remap-failed", who="GPU-n1-3"),
     ]
     only = "sum,memory,compute,transfer"
-    mpirun(4, FAULTY, "run", "--only", only, "-o", "r.h5", env={"FAKE_FAULTS": ",".join(faults)})
+    env = {"FAKE_FAULTS": ",".join(faults), "FAKE_ROOT": "host"}
+    mpirun(4, FAULTY, "run", "--only", only, "-o", "r.h5", env=env)
     written = gpumuster.load("r.h5")
 
     def named(results):

@@ -25,6 +25,7 @@ from launching import (
 )
 from mishaps import preloading_mishaps
 
+pytestmark = pytest.mark.usefixtures("one_gpu_on_a_node")
 RUN = [FAULTY, "run", "--only", "startup,sum", "--suite", "quick", "-o", "r.h5"]
 COMMANDS = {
     "run": RUN,

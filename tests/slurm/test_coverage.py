@@ -77,7 +77,7 @@ def test_no_inherited_variable_steers_the_step(slurm, programs):
 )
 def test_a_jobs_own_task_count_is_kept_and_the_other_gpus_are_named(slurm, programs, tasks, ranks):
     status, _ = slurm.measure("--nodes=3", nodelist(MIXED), f"--ntasks={tasks}", **programs)
-    assert (status, ranks_by_node(), column_of_nodes("gpus_allocated")) == (0, ranks, MIXED)
+    assert (status, ranks_by_node(), column_of_nodes("gpus_allocated")) == (3, ranks, MIXED)
     assert "GPU-n19-7" in column_of_nodes("untested")["n19"]
 
 

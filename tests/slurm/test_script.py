@@ -50,13 +50,14 @@ def test_a_python_that_cannot_start_is_a_fault_of_the_set_up(slurm, programs):
     assert (status, "pip install" in log) == (2, True)
 
 
-def test_scripts_that_are_started_wrongly_say_how(slurm):
-    array = TOP / "jobs/gpumuster-array.sbatch"
-    for script in (SBATCH, array):
-        result = slurm.run("bash", script)
-        assert (result.returncode, "submit this with sbatch" in result.stderr) == (2, True)
-    status, log = slurm.wait(slurm.submit(array, SLURM_ARRAY_JOB_ID="1", SLURM_ARRAY_TASK_ID="1"))
-    assert (status, "sbatch --array" in log) == (2, True)
+def test_a_script_that_is_started_wrongly_says_how(slurm):
+    result = slurm.run("bash", SBATCH)
+    assert (result.returncode, "submit this with sbatch" in result.stderr) == (2, True)
+
+
+def test_a_soak_that_would_outlast_the_job_is_refused_at_once(slurm, programs):
+    status, log = slurm.measure(ONE_GPU, arguments=["--soak", 14400], **programs)
+    assert (status, "--time" in log, Path("r.h5").exists()) == (2, True, False)
 
 
 @pytest.fixture

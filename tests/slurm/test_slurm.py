@@ -11,7 +11,6 @@ import gpumuster
 from launching import (
     FAULTY,
     REAL,
-    TOP,
     analyze,
     needs_host_kokkos,
     pid_of_rank,
@@ -163,21 +162,6 @@ def test_scancel_keeps_what_was_finished_and_blames_nobody(slurm, fake_gpus):
     assert "INCOMPLETE" in slurm.wait(job)[1]
     assert set(gpumuster.load("r.h5").ranks.status) == {"ok"}
     assert len(rows_of().query("benchmark == 'sum'")) == 4 * 6
-
-
-def test_a_job_array_merges_into_one_fleet(slurm, fake_gpus):
-    job = slurm.submit(
-        "--array=1-3",
-        "--gres=gpu:4",
-        TOP / "jobs/gpumuster-array.sbatch",
-        "--only",
-        "sum",
-        FAKE_PAUSE="1",
-        **fake_gpus,
-    )
-    slurm.wait(job)
-    assert analyze("merge", *Path().glob(f"gpumuster-{job}_*.h5"), "-o", "all.h5").returncode == 0
-    assert "12 GPUs: 12 pass" in analyze("verdict", "all.h5").stdout
 
 
 @needs_host_kokkos

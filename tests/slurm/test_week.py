@@ -40,7 +40,7 @@ def done_so_far():
 
 
 def test_sweep_drain_repair_and_history(cluster, programs):
-    cluster.run("scontrol", "update", "NodeName=n16", "State=down", "Reason=no power")
+    cluster.run("scontrol", "update", "NodeName=n16", "State=down", "Reason=no\npower")
     busy = cluster.submit(
         "--nodelist=n[5-6,9]", "--exclusive", "-o", "/dev/null", "--wrap=sleep 900"
     )
@@ -117,3 +117,16 @@ def test_a_node_that_never_comes_free_is_listed(cluster, programs):
 )
 def test_a_wrong_sweep_ends_at_once(cluster, programs, options, cause):
     assert cause in refusal(cluster.run(*SWEEP, *options, **programs))
+
+
+def test_a_sweep_is_concluded_after_a_failed_merge_and_then_makes_way(cluster, programs):
+    sweep = [*SWEEP, "--nodes", "n1", "--folder", "c", "--", "--only", "sum"]
+    Path("c/fleet.h5").mkdir(parents=True)
+    assert "not a regular file" in refusal(cluster.run(*sweep, **programs))
+    Path("c/fleet.h5").rmdir()
+    result = cluster.run(*sweep, **programs)
+    assert (result.returncode, "4 GPUs: 4 pass" in result.stdout) == (0, True)
+    assert len(list(Path("c").glob("gpumuster-*.h5"))) == 1
+    assert cluster.run(*sweep, **programs).returncode == 0
+    (earlier,) = Path("c").glob("20*/fleet.h5")
+    assert gpumuster.load(earlier).attrs["job"] != gpumuster.load("c/fleet.h5").attrs["job"]

@@ -57,6 +57,7 @@ void run_round(const Case& planned, const network::Fabric& fabric, Record& recor
     for (const int end : {pair.first, pair.second}) {
       measured.components.push_back(fabric.component_of(end));
       measured.components.back().path = by_mpi ? "" : "rdma, GPU memory";
+      measured.components.back().transport = by_mpi ? "" : "rdma";
     }
     for (const bool is_there : {true, false}) {
       double rate = 0;

@@ -61,9 +61,14 @@ void drive(int ranks, const std::string& path, double seconds) {
   Job job(world, 600, OutputFile(path, true));
   Request request;
   request.device = build::has_cuda ? Where::gpu : Where::host;
-  request.layout = Layout::of(std::vector<std::string>(ranks));
   request.models = {{"", 8e10}};
-  const std::vector<Case> plan = make_plan(catalog(), request);
+  std::vector<Case> plan;
+  for (const Benchmark& benchmark : catalog()) {
+    // One node of all ranks would have millions of pairs.
+    const int on_node = benchmark.name == "pairs" ? std::min(ranks, gpus_a_node) : ranks;
+    request.layout = Layout::of(std::vector<std::string>(on_node));
+    std::ranges::move(make_plan({benchmark}, request), std::back_inserter(plan));
+  }
   job.edit([&](Record& record) {
     record.ranks.resize(ranks);
     for (int rank = 0; rank < ranks; ++rank) {

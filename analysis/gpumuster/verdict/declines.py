@@ -92,9 +92,13 @@ def _remapping(run: Run, order: pd.Series[int]) -> Iterator[Decline]:
 
 def _flapping(run: Run, order: pd.Series[int]) -> Iterator[Decline]:
     """A reboot takes a link down once or twice, so it must have gone down more often than that."""
-    rows = run.observations[run.observations["cause"] == "link-downs"]
-    if "run" not in rows:
+    read = run.sources[(run.sources["source"] == "port-errors") & run.sources["time"].notna()]
+    if "run" not in read:
         return
+    counts = run.observations[run.observations["cause"] == "link-downs"]
+    key = ["run", "component"]
+    # A count of 0 has no observation.
+    rows = read[key].merge(counts[[*key, "value"]], how="left").fillna({"value": 0})
     rows = _in_order(rows, rows["run"], order).join(run.components, on="component")
     starts = pd.to_datetime(np.array(run.start_times)[rows["run"]], utc=True)
     dates = pd.Series(starts.to_julian_date(), rows.index)

@@ -76,7 +76,7 @@ def reading_lines(run: Run, ranks: pd.DataFrame) -> list[str]:
 
 def observed_lines(run: Run, is_own: pd.Series[bool]) -> Iterator[str]:
     rows = run.observations[run.observations["component"].isin(is_own.index[is_own])]
-    for row in text.records(rows[(rows["cause"] != "link-downs") | (rows["value"] > 0)]):
+    for row in text.records(rows):
         job = row.get("run", 0)
         began = run.start_times[job] if job >= 0 else str(run.attrs.get("start_time", ""))
         when = f"before {text.date(began)}" if row["log_line"] else text.date(began)

@@ -116,8 +116,9 @@ class Nvlinks final : public EvidenceSource {
       }
     }
     // A card in a slot has no link up unless it was given a bridge, and MIG turns them off.
-    if (!down.empty() && !is_mig_slice(rank.gpu_uuid) &&
-        (down.size() < links_.size() || !is_card(rank.gpu_model))) {
+    const bool is_slice =
+        is_mig_slice(rank.gpu_uuid) || rank.gpu_model.find(" MIG ") != std::string::npos;
+    if (!down.empty() && !is_slice && (down.size() < links_.size() || !is_card(rank.gpu_model))) {
       add({.cause = "nvlink-down",
            .value = static_cast<double>(links_.size() - down.size()),
            .reference = static_cast<double>(links_.size())},
