@@ -19,7 +19,7 @@ limit=()
 
 PATH=${PATH:+$PATH:}/usr/local/bin:/usr/bin:/bin
 jobs=$(dirname "$(readlink -f "$0")")
-PATH=${GPUMUSTER_BIN:+$GPUMUSTER_BIN:}$PATH:$jobs/../build:$jobs/../build-quickstart:$jobs/../../../bin
+export PATH=${GPUMUSTER_BIN:+$GPUMUSTER_BIN:}$PATH:$jobs/../build:$jobs/../build-quickstart:$jobs/../../../bin
 
 # gres.conf can keep Slurm from setting CUDA's variable, and does so for other makers' GPUs.
 if [[ -n ${SLURM_JOB_GPUS:-} && -v SLURM_JOB_ID && ! -v ROCR_VISIBLE_DEVICES && ! -v ZE_AFFINITY_MASK ]]; then

@@ -96,6 +96,13 @@ def test_prometheus_text_has_every_gpu_and_node():
     assert values("gpumuster_run_start_timestamp_seconds", "") == {None: 1893553445}
 
 
+def test_a_node_with_an_untested_gpu_is_no_pass_to_prometheus_or_junit():
+    run(FAULTY, "run", "--only", "sum", "-o", "r.h5")
+    samples = samples_in(analyze("verdict", "r.h5", "--format", "prometheus").stdout)
+    assert [each.value for each in samples if each.name == "gpumuster_node_verdict"] == [1]
+    assert "<error" in analyze("verdict", "r.h5", "--format", "junit").stdout
+
+
 def test_check_writes_prometheus_text_and_keeps_its_status():
     Path("old.prom").write_text("old")
     Path("r.prom").hardlink_to("old.prom")

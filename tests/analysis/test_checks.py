@@ -77,8 +77,8 @@ def test_a_load_is_as_long_as_its_samples_and_not_as_its_waiting(samples, status
     sick.series_length = samples
     for file, seconds in ((dated(sick, 1), 15), (dated(Fleet(), 2), 0.2)):
         with h5py.File(file, "a") as tables:
-            tables["results/started"] = 0 * tables["results/median"][:]
-            tables["results/ended"] = seconds + tables["results/started"][:]
+            tables["results/started"][:] = 0 * tables["results/median"][:]
+            tables["results/ended"][:] = seconds + tables["results/started"][:]
     assert analyze("verdict", "1.h5", "2.h5").returncode == status
 
 

@@ -56,7 +56,7 @@ def test_a_copy_whose_speed_wanders_is_no_regression():
     after.slowdown["transfer"] = 1.25
     assert compared(Fleet(1, 1), after).returncode == 1
     with h5py.File("1.h5", "a") as file:
-        file["results/spread"] = 0.08 * file["results/median"][:]
+        file["results/spread"][:] = 0.08 * file["results/median"][:]
     assert analyze("compare", "0.h5", "1.h5").returncode == 0
 
 

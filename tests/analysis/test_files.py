@@ -240,9 +240,17 @@ def test_wide_floats_and_a_flag_as_text():
     assert (result.complete, result.flagged_nodes()) == (False, ["n2"])
 
 
+def test_a_file_with_sources_says_what_was_read():
+    run = gpumuster.load(DATA / "format-1-sources.h5")
+    assert set(run.sources.source[run.sources.time.isna()]) == {"nvlinks", "nvlink-fabric"}
+    result = gpumuster.verdict(run)
+    assert (result.status(), list(result.gpus.verdict)) == (0, ["pass"])
+
+
 def test_a_column_in_a_newer_format_is_not_dropped():
     Fleet().write()
     with h5py.File("r.h5", "a", libver="earliest") as file:
+        del file["evidence/remap_failed"]
         file["evidence/remap_failed"] = np.ones(len(file["evidence/rank"]))
         address = file["evidence/remap_failed"].id.get_offset()
     # This oldest format has no checksums. A layout message is its version, class and address.

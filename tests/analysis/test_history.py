@@ -113,3 +113,24 @@ def test_a_steady_decline_shows_before_it_fails_and_noise_does_not(factors, decl
 def test_a_file_without_a_date_is_refused():
     Fleet().write()
     assert "r.h5 does not say when" in refusal(analyze("history", write_day(1), "r.h5"))
+
+
+def test_a_long_series_tells_each_change():
+    def spoil(fleet):
+        fleet.sense(2, new_uncorrected_ecc=1)
+
+    files = [
+        write_day(
+            day, {1: 1.5} if 10 <= day < 15 else {}, nodes=1, change=spoil if day == 20 else id
+        )
+        for day in range(1, 31)
+    ]
+    status, answer = history(*files)
+    assert (status, len(answer["runs"])) == (0, 30)
+    assert [(day, event) for day, _, event in story(answer)] == [
+        ("10", "failed"),
+        ("14", "still failing"),
+        ("15", "repaired"),
+        ("20", "failed"),
+        ("21", "repaired"),
+    ]

@@ -87,7 +87,8 @@ def test_a_retest_of_another_length_clears_no_slow_card():
     healthy = [card(f"h100-{letter}") for letter in "abc"]
     slow, again = card("h100-d", {"compute": 1.12}), card("h100-d", {"compute": 1.12})
     again.attrs["start_time"] = "2031-01-01T00:00:00Z"
-    again.cases.loc[again.cases.benchmark == "compute", "variant"] = "for 20 s"
+    again.cases["variant"] = again.cases.variant.mask(again.cases.sustained == 1, "for 20 s")
+    again.cases["revision"] = again.cases.revision + (again.cases.benchmark == "constant")
     assert rulings(*healthy, slow, again)[0] == [("fail", "h100-d", "slow-compute")]
     fleet = merge([*healthy, slow], ["card"] * 4)
     assert rulings(again, baseline=fleet)[1].status() == 3
@@ -95,8 +96,8 @@ def test_a_retest_of_another_length_clears_no_slow_card():
 
 def test_another_version_of_a_library_is_other_work():
     newer = card("h100-a", {"compute": 0.85})
-    newer.cases.loc[newer.cases.impl == "cublas", "library"] = "14.0"
-    newer.cases.loc[newer.cases.benchmark == "constant", "revision"] += 1
+    newer.cases["library"] = newer.cases.library.mask(newer.cases.impl == "cublas", "14.0")
+    newer.cases["revision"] = newer.cases.revision + (newer.cases.benchmark == "constant")
     assert rulings(card("h100-b"), newer)[0] == []
 
 

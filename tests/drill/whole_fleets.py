@@ -1,4 +1,4 @@
-"""Faults that most or all nodes share, or that no timing shows, with the healthy cases like them."""
+"""Faults that most nodes share, or that no timing shows, with the healthy cases like them."""
 
 import networks
 from scenario import GPU, Scenario, between_gpus, on_network, xid
@@ -113,7 +113,7 @@ WHOLE_FLEETS = [
         (("mlx5_0",), ("mlx5_1", "ACTIVE", "A", 200)),
         ("warn", "fleet", "port-trained-low", "check-fabric"),
     ),
-    with_ports("A second port that no node has cabled", (("mlx5_0",), ("mlx5_1", "DOWN"))),
+    with_ports("A spare port that no node has cabled", (*TWO_PORTS, ("mlx5_2", "DOWN"))),
     on_network(
         "A dead port in the only pair",
         Network(leaves=1, slow={"n2/0": 0}),
@@ -127,8 +127,11 @@ WHOLE_FLEETS = [
     ),
     logged(
         "The driver could not take a GPU when it was loaded",
-        ["NVRM: The NVIDIA GPU 0000:07:00.0", "NVRM: fallen off the bus"]
-        + ["NVRM: The NVIDIA probe routine failed for 1 device(s)."],
+        [
+            "NVRM: The NVIDIA GPU 0000:07:00.0",
+            "NVRM: fallen off the bus",
+            "NVRM: The NVIDIA probe routine failed for 1 device(s).",
+        ],
         ("fail", "0000:07:00.0", "missing-gpu", "reboot-node"),
     ),
     logged(

@@ -53,7 +53,7 @@ def steps(tmp_path_factory):
 def last_write(steps):
     """The step at which a rank begins the last write, or begins to wait for it."""
     barriers = [number for number, name in enumerate(steps) if name == "after MPI_Barrier"]
-    return barriers[-2] + 1
+    return barriers[-3] + 1
 
 
 @dataclass

@@ -170,7 +170,9 @@ def assert_nobody_is_blamed(result):
     ],
 )
 def test_a_cuda_error_of_the_set_up_blames_no_node(fault, has_file):
-    assert_nobody_is_blamed(mpirun(2, *RUN, "--expect-gpus", 4, env={"FAKE_FAULTS": fault}))
+    assert_nobody_is_blamed(
+        mpirun(2, *RUN, "--expect-gpus", 4, env={"FAKE_FAULTS": fault, "FAKE_GPUS": "4"})
+    )
     assert os.path.exists("r.h5") == has_file
     if has_file:
         result = analyze("verdict", "r.h5")

@@ -125,6 +125,28 @@ def test_history_names_a_port_that_goes_down_between_runs(before, after, is_name
     assert (result.returncode, "n2 mlx5_0 goes down" in result.stdout) == (0, is_named)
 
 
+def test_a_lone_retest_takes_no_sick_link_for_the_usual():
+    for node in ALL.split():
+        write_port(node, "mlx5_0", gbit=200 if node == "n2" else 400)
+    job("a.h5", ALL, *SUM, gpus=1)
+    job("b.h5", "n2", *SUM, gpus=1)
+    assert stands("a.h5", "b.h5")
+    write_port("n2", "mlx5_0")
+    job("c.h5", "n1 n2", *SUM, gpus=1, faults="GPU-n2-0/nvml/width=4")
+    job("d.h5", "n1 n2", *SUM, gpus=1, faults="*/nvml/width=4")
+    assert verdict_on("a.h5", "c.h5", "d.h5") == (1, [("fail", "GPU-n2-0", "narrow-link")])
+
+
+def test_what_the_log_said_of_an_adapter_is_cleared_by_a_clean_log():
+    Path("n2/0000:52:00.0").mkdir(parents=True)
+    (write_port("n2", "mlx5_0") / "device").symlink_to(Path("n2/0000:52:00.0").resolve())
+    Path("log").write_text("mlx5_core 0000:52:00.0 ib0: Link down\n" * 8)
+    job("a.h5", "n2", *SUM, FAKE_KERNEL_LOG="log")
+    job("b.h5", "n2", *SUM)
+    assert verdict_on("a.h5")[1] == [("warn", "mlx5_0", "port-flapping")]
+    assert verdict_on("a.h5", "b.h5")[1] == []
+
+
 def test_a_renamed_node_counts_once_by_its_new_name():
     job("a.h5", "n2", *SUM, faults="GPU-n2-1/sum/wrong")
     shutil.copy("a.h5", "b.h5")

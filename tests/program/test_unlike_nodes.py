@@ -7,6 +7,7 @@ import pytest
 import gpumuster
 from hosts import write_host, write_port
 from launching import FAULTY, analyze, mpirun_each
+from mishaps import preloading_mishaps
 from stand_ins import checked, job, rulings, verdict_on
 
 SUM = ("--only", "sum")
@@ -77,6 +78,16 @@ def test_mpi_between_nodes_of_one_host_blames_none():
     is_of_n2 = (run.results["rank"] == 1) | (run.results.partner == 1)
     run.results.loc[is_of_n2, ["median", "median_low"]] *= 50
     assert gpumuster.verdict(run).findings == []
+
+
+def test_a_crash_in_the_network_test_blames_no_hardware():
+    options = ("--suite", "quick", "--only", "link")
+    env = preloading_mishaps() | {"FAKE_WITH_LINK": "1", "FAKE_STEPS": "."}
+    job("a.h5", "n1 n2 n3", *options, gpus=1, **env)
+    middle = len(Path("steps-1").read_text().splitlines()) // 2
+    ran = job("r.h5", "n1 n2 n3", *options, gpus=1, FAKE_MISHAP=f"1 {middle} 6 0", **env)
+    assert (ran.returncode, verdict_on("r.h5")) == (3, (3, []))
+    assert "on n2 crashed in link" in ran.stdout
 
 
 def bridge(path, lanes=16):

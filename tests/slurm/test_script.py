@@ -30,7 +30,7 @@ def log_holds(text):
 
 @pytest.mark.parametrize("launcher", ["false", "true", "srun --mpi=nothing", "no-such-program"])
 def test_a_launcher_that_fails_gives_no_verdict_of_an_old_file(slurm, programs, launcher):
-    assert run(FAULTY, "run", "--only", "sum", "-o", "r.h5").returncode == 0
+    assert run(FAULTY, "run", "--only", "sum", "-o", "r.h5", env={"FAKE_GPUS": "1"}).returncode == 0
     status, log = slurm.measure(
         ONE_GPU, arguments=["--force"], GPUMUSTER_LAUNCHER=launcher, **programs
     )

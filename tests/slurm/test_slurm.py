@@ -60,21 +60,18 @@ def test_every_placement_gives_each_rank_its_own_gpu(slurm, fake_gpus, options, 
     if launcher and slurm.run("salloc", "--nodes=2", launcher, "true").returncode != 0:
         pytest.skip("this mpirun can start nothing under this Slurm")
     env = fake_gpus | ({"GPUMUSTER_LAUNCHER": launcher} if launcher else {})
-    assert (
-        slurm.wait(
-            slurm.submit(
-                "--nodes=3",
-                *options,
-                SBATCH,
-                "--only",
-                "sum",
-                "-o",
-                Path("my results.h5").resolve(),
-                **env,
-            )
-        )[0]
-        == 0
-    )
+    assert slurm.wait(
+        slurm.submit(
+            "--nodes=3",
+            *options,
+            SBATCH,
+            "--only",
+            "sum",
+            "-o",
+            Path("my results.h5").resolve(),
+            **env,
+        )
+    )[0] == (0 if tasks == 12 else 3)
     ranks = gpumuster.load("my results.h5").ranks
     assert (ranks.gpu_uuid.nunique(), ranks.node.nunique(), len(ranks)) == (tasks, 3, tasks)
 

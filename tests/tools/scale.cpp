@@ -45,6 +45,13 @@ void make_up(const Case& planned, int first_case, int rank, std::mt19937& random
     std::ranges::generate(series.samples, [&] { return own * (1 + 0.003 * noise(random)); });
     add_row({.rank = rank, .case_row = first_case + metric}, series, into);
   }
+  if (first_case == 0) {
+    for (const char* source : {"remapping", "ecc", "power-limit", "recovery-action",
+                               "sram-threshold", "memory-temperature", "power-brakes",
+                               "pcie-replays", "nvlinks", "nvlink-errors", "xid-events"}) {
+      into.sources.push_back(source_state(gpu_of(made_up_rank(rank)), source, true));
+    }
+  }
   for (int reading = 0; reading < (sustained ? 17 : 1); ++reading) {
     into.evidence.push_back(
         {.rank = rank,

@@ -90,7 +90,7 @@ class Facts:
         if not (cases := cases_named(self.run.cases, name)).any():
             return []
         rows = rows[cases[rows["case"]]]
-        return self.parts_of(rows["rank"][rows["status"] != "skipped"])
+        return self.parts_of(rows["rank"][rows["status"] == "ok"])
 
     def parts_of(self, ranks: Iterable[int]) -> list[Part]:
         """Their GPUs, or their nodes where they have none."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -22,12 +23,14 @@ READINGS = "readings"
 FROM_LOG = "kernel log"
 
 
-def parts_of(run: Run, numbers: pd.Series[int]) -> dict[int, Part]:
-    """For those rows of `run.components`."""
-    rows = run.components.loc[numbers.unique()]
-    names = ["node", "gpu_uuid", "pci_address", "gpu_model", "gpu_index"]
-    gpus = run.ranks.loc[run.ranks["gpu_uuid"].isin(rows["name"]), names]
-    of_rank = {(gpu["node"], gpu["gpu_uuid"]): Part.of_rank(gpu) for gpu in text.records(gpus)}
+def parts_of(run: Run, numbers: pd.Series[int], of_ranks: Iterable[Part] = ()) -> dict[int, Part]:
+    """For those rows of `run.components`. A caller that has the ranks' parts gives them."""
+    rows = run.components.loc[numbers.unique(), ["kind", "name", "node", "pci_address", "model"]]
+    if not of_ranks:
+        names = ["node", "gpu_uuid", "pci_address", "gpu_model", "gpu_index"]
+        gpus = run.ranks.loc[run.ranks["gpu_uuid"].isin(rows["name"]), names]
+        of_ranks = map(Part.of_rank, text.records(gpus))
+    of_rank = {(part.node, part.name): part for part in of_ranks}
     return {
         number: of_rank.get((row["node"], row["name"]))
         or Part(

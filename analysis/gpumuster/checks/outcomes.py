@@ -29,6 +29,10 @@ class Part:
     members: tuple[str, ...] = ()
     index: float = field(default=math.nan, compare=False)
 
+    def __hash__(self) -> int:
+        # A large run puts each of its GPUs in several sets for every check.
+        return hash((self.node, self.name))
+
     @property
     def slot(self) -> tuple[str, str]:
         """Its place, which another card may take. The slices of a GPU share its address."""

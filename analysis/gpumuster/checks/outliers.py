@@ -74,7 +74,8 @@ def assess(
     elif (grave | apart).any():
         counts = peers["sample_count"]
         # Neighbours' samples lie together in the file, so they are taken in blocks.
-        some = np.arange(count) // 128 % (1 + int(counts.sum()) // MOST_RESIDUALS) == 0
+        blocks = np.arange(count) // max(128, count // 12)
+        some = blocks % (1 + int(counts.sum()) // MOST_RESIDUALS) == 0
         residuals = _residuals(samples(frame_of(peers)[some]), medians[some], counts[some])
         log_chance = _log_chance_of_noise(excess[slow], counts[slow], residuals)
         log_chance *= np.where(np.isnan(retests[slow]), 1, 2)
@@ -102,8 +103,13 @@ def assess(
 def _residuals(samples: Floats, medians: Floats, counts: Floats) -> Floats:
     """Every sample against its own GPU's median, sorted. A sample that is the median tells
     nothing."""
-    ratios = samples / np.repeat(medians, counts.astype(int))
-    residuals = np.sort(np.log(ratios[ratios > 0]))
+    # In place, since a large fleet has millions.
+    ratios = np.repeat(np.asarray(medians, float), counts.astype(int))
+    np.divide(samples, ratios, out=ratios)
+    del samples
+    ratios.sort()
+    residuals = ratios[np.searchsorted(ratios, 0, "right") : np.searchsorted(ratios, np.nan)]
+    np.log(residuals, out=residuals)
     first_zero, past_zero = (
         np.searchsorted(residuals, 0, "left"),
         np.searchsorted(residuals, 0, "right"),

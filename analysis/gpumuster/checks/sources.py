@@ -10,6 +10,7 @@ import pandas as pd
 
 from gpumuster import text
 from gpumuster.checks.conditions import Conditions
+from gpumuster.checks.network.flows import parts_at
 from gpumuster.checks.observed import READINGS, parts_of, shares_its_log
 from gpumuster.checks.outcomes import NotChecked, Outcome, Part, Passed
 from gpumuster.file.earlier_releases import sources_behind
@@ -34,17 +35,20 @@ class Sources:
         is_spare = (run.components["kind"] == "port") & (run.components["used_for"] != "jobs")
         is_spare_row = is_spare.to_numpy()[rows["component"].to_numpy(int)]
         rows = rows[~is_spare_row | (rows["source"] == "port-state")]
-        self._parts = parts_of(run, rows["component"])
+        self._parts = parts_of(run, rows["component"], conditions.parts)
+        self._ports = parts_at(run.components[(run.components["kind"] == "port") & ~is_spare])
         self._rows = dict(list(rows.groupby("source", sort=False)))
 
     def read_for(self, source: str) -> list[Part]:
-        """With the GPUs of a node for which it was read."""
+        """With the GPUs and ports of a node for which it was read."""
         if source == READINGS:
             gpus = self._conditions.gpus
             return [self._conditions.parts[rank] for rank in gpus["rank"][gpus["was_read"]]]
         if (rows := self._rows.get(source)) is None:
             return []
-        return self._with_gpus([self._parts[each] for each in rows["component"][rows["is_read"]]])
+        return self._with_contents(
+            [self._parts[each] for each in rows["component"][rows["is_read"]].tolist()]
+        )
 
     def outcomes(self, sources: Sequence[str], kind: str, words: str = "") -> Iterator[Outcome]:
         """Those of a check that holds these sources against the health rules."""
@@ -58,10 +62,12 @@ class Sources:
                 lacking[parts, is_required].append(what)
         for (parts, is_required), names in lacking.items():
             where = text.plural(len(parts), NOUNS[next(iter(parts)).kind])
-            own = [part for part in self._with_gpus(list(parts)) if part.kind == kind]
+            own = [part for part in self._with_contents(list(parts)) if part.kind == kind]
             yield NotChecked(f"{', '.join(names)} (on {where})", own, is_required)
-        read = {part for source in sources for part in self.read_for(source) if part.kind == kind}
-        yield Passed(read, "the limits of the health rules", words, parts_in=self.read_for)
+        # By identity first, which is many times faster.
+        read = {id(part): part for source in sources for part in self.read_for(source)}.values()
+        read_parts = [part for part in read if part.kind == kind]
+        yield Passed(read_parts, "the limits of the health rules", words, parts_in=self.read_for)
 
     def _unread(self, source: str) -> Iterator[tuple[str, frozenset[Part], bool]]:
         if (rows := self._rows.get(source)) is None or rows["is_read"].all():
@@ -73,9 +79,10 @@ class Sources:
             what = f"{','.join(ports[:8])}: " * bool(ports) + RULES["evidence"][source]
             yield what + f" ({why})" * bool(why), parts, bool(alike["required"].any())
 
-    def _with_gpus(self, parts: list[Part]) -> list[Part]:
+    def _with_contents(self, parts: list[Part]) -> list[Part]:
         nodes = {part.node for part in parts if part.kind == "node"}
-        return parts + [gpu for gpu in self._conditions.parts if nodes and gpu.node in nodes]
+        inside = (*self._conditions.parts, *self._ports) if nodes else ()
+        return parts + [part for part in inside if part.node in nodes]
 
 
 def _of_earlier_releases(run: Run, conditions: Conditions) -> pd.DataFrame:

@@ -50,7 +50,9 @@ class CheckedFile(io.FileIO):
 
 def _check_heap(heap: bytes) -> None:
     # Most heaps are full, and have no such run of zeros.
-    place = HEADER.size if bytes(HEADER.size) in heap else len(heap)
+    if bytes(2 * HEADER.size) not in heap and not heap.endswith(bytes(HEADER.size)):
+        return
+    place = HEADER.size
     while place + HEADER.size <= len(heap):
         number, size = HEADER.unpack_from(heap, place)
         # Number 0 is the free space, whose size includes its header.

@@ -32,7 +32,7 @@ class Tally:
     outcome: str
     # What they were held against, or why they were not.
     against: str
-    parts: frozenset[Part]
+    parts: tuple[Part, ...]
 
 
 @dataclass
@@ -122,10 +122,10 @@ def _tallies(
         (NOT_CHECKED, "not measured, or nothing to hold it against", parts),
     ]
     claimed: set[Part] = set()
-    groups: dict[tuple[str, str], set[Part]] = defaultdict(set)
+    groups: dict[tuple[str, str], list[Part]] = defaultdict(list)
     for outcome, words, some in claims:
-        if new := (some if isinstance(some, set) else set(some)) - claimed:
-            groups[outcome, words] |= new
+        if new := set(some) - claimed:
+            groups[outcome, words] += new
             claimed |= new
     for (outcome, words), some in groups.items():
-        yield Tally(name, outcome, words, frozenset(some))
+        yield Tally(name, outcome, words, tuple(some))

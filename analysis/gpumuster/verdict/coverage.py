@@ -19,10 +19,11 @@ class Coverage:
     gpus_tested: int = 0
     nodes: int = 0
     untested_nodes: tuple[str, ...] = ()
+    partly_tested_nodes: tuple[str, ...] = ()
 
     @property
     def is_whole(self) -> bool:
-        return not self.untested_nodes and self.gpus_tested >= self.gpus
+        return not self.untested_nodes and not self.partly_tested_nodes
 
     def __str__(self) -> str:
         nodes = f"{self.nodes - len(self.untested_nodes)} of {text.plural(self.nodes, 'node')}"
@@ -38,14 +39,17 @@ def coverage_of(run: Run, removed: Collection[str] = ()) -> Coverage:
     tested = ranks[tried | ~ranks["status"].isin(["ok", "skipped"])]
     nodes = {*run.nodes["node"], *ranks["node"]} - {""}
     with_gpu = ranks[ranks["gpu_uuid"] != ""]
-    gpus = 0
+    gpus = pd.Series(dtype=float)
     if len(with_gpu) or not (run.cases["where"] == "host").all():
         stated = run.nodes.groupby("node")[["gpus_allocated", "gpus_expected", "gpus_seen"]].max()
         counts = [stated, with_gpu.groupby("node")["gpu_uuid"].nunique()]
-        gpus = int(pd.concat(counts, axis=1).max(axis=1).sum())
+        gpus = pd.concat(counts, axis=1).astype(float).max(axis=1)
+    done = tested[tested["gpu_uuid"] != ""].groupby("node")["gpu_uuid"].nunique()
+    short = set(gpus.index[done.reindex(gpus.index, fill_value=0) < gpus])
     return Coverage(
-        gpus,
-        len(tested[tested["gpu_uuid"] != ""].drop_duplicates(["node", "gpu_uuid"])),
+        int(gpus.sum()),
+        int(done.sum()),
         len(nodes),
         tuple(text.in_natural_order(nodes - set(tested["node"]))),
+        tuple(text.in_natural_order(short & set(tested["node"]))),
     )

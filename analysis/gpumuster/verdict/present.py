@@ -174,7 +174,7 @@ class _Present:
         groups = defaultdict(set)
         for (name, _), (outcome, against, part) in said.items():
             groups[name, outcome, against].add(part)
-        return [Tally(*key, frozenset(parts)) for key, parts in groups.items()]
+        return [Tally(*key, tuple(parts)) for key, parts in groups.items()]
 
     def _not_checked(self) -> Iterator[NotChecked]:
         """What one round left out is not said where another has done it."""

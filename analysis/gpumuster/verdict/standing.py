@@ -91,6 +91,8 @@ class _Retest:
         self._suspects: dict[str, set[Hashable]] = defaultdict(set)
         for each in standing:
             self._suspects[each.symptom.check] |= {later.present(part).slot for part in each.parts}
+        remarks = later.judged.remarks
+        self._wiring = {(each.part, each.sentence) for each in remarks if each.code == "wiring"}
         self._passed: dict[tuple[str, str], set[Hashable]] = {}
 
     def settle(self, standing: Standing) -> None:
@@ -112,6 +114,9 @@ class _Retest:
         is_swapped = part.name not in (now.name, part.pci_address)
         if is_swapped and symptom.part == part:
             return now.slot in self._passing("node.results", ANY_TEST)
+        # The same narrow link looks like wiring where nothing better is beside it.
+        if (now, symptom.sentence) in self._wiring:
+            return False
         return now.slot in self._passing(symptom.check, test) and all(
             later.load_on(now, name) >= LEAST_SHARE_OF_A_LOAD * earlier.load_on(part, name)
             for name in filter(None, (test, *symptom.loads))

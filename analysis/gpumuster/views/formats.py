@@ -144,6 +144,7 @@ def as_prometheus(run: Run, result: Verdict) -> str:
         result.coverage.untested_nodes, "inconclusive"
     )
     worse = [(gpu["node"], gpu["verdict"]) for gpu in gpus]
+    worse += [(node, "inconclusive") for node in result.coverage.partly_tested_nodes]
     worse += [
         (node, found.verdict)
         for found in result.findings

@@ -28,6 +28,8 @@ def tally(result: Verdict) -> str:
     line = f"{text.plural(len(result.gpus), noun)}: {', '.join(parts)}"
     if failing := result.flagged_nodes():
         line += f"; {text.plural(len(failing), 'node')} to look at"
+    if result.lacks_something:
+        line += "; some of what was asked for was not checked"
     return f"{line}; {result.coverage}" if result.coverage.nodes else line
 
 

@@ -3,15 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gpumuster.checks.facts import Facts
 from gpumuster.checks.network.flows import parts_at
-from gpumuster.checks.outcomes import Outcome, Passed
+from gpumuster.checks.outcomes import Outcome, Passed, Symptom
+
+AGAINST = "the limits of the health rules"
+# What only other ports can show, and so what a retest needs.
+NEEDS = {
+    "port-trained-low": "like ports",
+    "narrow-adapter-link": "like ports",
+    "miscabled-port": "rails",
+}
 
 
 def check(facts: Facts) -> Iterator[Outcome]:
-    yield from facts.sources.outcomes(["port-state", "link", "acs"], "port")
-    driven = parts_at(facts.run.components[facts.run.components["transport"] != ""])
-    yield Passed(
-        [], "the limits of the health rules", parts_in=lambda test: driven * (test == "link")
-    )
+    for outcome in facts.sources.outcomes(["port-state", "link", "acs"], "port"):
+        if isinstance(outcome, Symptom) and outcome.cause in NEEDS:
+            outcome = replace(outcome, tests=frozenset({NEEDS[outcome.cause]}))
+        yield outcome
+    ports = facts.run.components[facts.run.components["used_for"] == "jobs"]
+    driven = {"link": parts_at(ports[ports["transport"] != ""])}
+    yield Passed([], AGAINST, parts_in=lambda test: driven.get(test, []))
+    held = {"like ports": parts_at(ports), "rails": parts_at(ports[ports["rail"] != ""])}
+    yield Passed([], AGAINST, parts_in=lambda test: held.get(test, []), among_peers=True)

@@ -63,8 +63,8 @@ def _gpus_needed(run: Run) -> dict[str, frozenset[str]]:
     """For each node, the test that it shows all the GPUs that this run should have had on it."""
     counts = run.nodes.groupby("node")[["gpus_expected", "gpus_allocated", "gpus_seen"]].max()
     on_gpus = (run.ranks["gpu_uuid"] != "").any() or not (run.cases["where"] == "host").all()
-    alone = ((run.ranks["shared"] == 0) & bool(on_gpus)).groupby(run.ranks["node"]).sum()
-    most = pd.concat([counts, alone], axis=1).astype(float).max(axis=1)
+    alone = (run.ranks["shared"] == 0).groupby(run.ranks["node"]).sum()
+    most = pd.concat([counts, alone], axis=1).astype(float).max(axis=1) * bool(on_gpus)
     return {str(node): frozenset({f"{GPU_COUNT}{count:.0f}"}) for node, count in most.items()}
 
 

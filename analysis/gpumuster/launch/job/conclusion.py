@@ -40,13 +40,11 @@ def conclude(run: Run, file: ResultsFile, launch: Launch) -> Status:
         raise SetUpError(
             f"nothing was judged; see why `gpumuster-analyze verdict {file.name}` fails"
         )
-    if run.status != 0 or verdict.returncode != 0:
-        return Status.CUT_SHORT
     # The ranks know this too, unless their launcher gave them an environment of its own.
     if (tested := file.nodes_with_ranks()) < (nodes := launch.nodes):
         log.complain(f"ranks ran on {tested} of the job's {nodes} nodes; see GPUMUSTER_LAUNCHER")
         return Status.CUT_SHORT
-    return Status.OK
+    return Status.OK if run.status == verdict.returncode == 0 else Status.CUT_SHORT
 
 
 def _without_a_file(run: Run, file: ResultsFile, cure: str) -> Status:
