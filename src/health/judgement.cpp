@@ -186,8 +186,12 @@ NodeHealth judge_node(const Record& record) {
     const ComponentRow& component = record.components.rows().at(number);
     if (std::ranges::count(record.ranks, component.name, &RankRow::gpu_uuid) > 0) {
       observed[component.name] = symptoms;
-    } else if (const Symptom symptom = joined(symptoms); is_flagged(symptom.verdict)) {
-      health.of_node.push_back(finding_of(symptom, component));
+      continue;
+    }
+    std::vector<Symptom> flagged;
+    std::ranges::copy_if(symptoms, std::back_inserter(flagged), is_flagged, &Symptom::verdict);
+    if (!flagged.empty()) {
+      health.of_node.push_back(finding_of(joined(flagged), component));
     }
   }
   for (const auto& [rank, symptom] : odd_bit_symptoms(record)) {

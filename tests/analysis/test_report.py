@@ -51,11 +51,11 @@ def test_findings_come_first_and_tables_sort_and_filter(opened):
     assert page.locator("section").first.get_attribute("id") == "findings"
     assert HOSTILE in page.locator("#findings li").nth(1).inner_text()
     assert "action: end-process" in page.locator("#findings li").first.inner_text()
-    grounds = page.locator("#finding-1 .grounds")
-    assert not grounds.is_visible()
+    evidence = page.locator("#finding-1 .finding-evidence")
+    assert not evidence.is_visible()
     page.click("#tasks tr:nth-child(2) a")
-    grounds.wait_for()
-    assert "Tflop/s" in grounds.inner_text()
+    evidence.wait_for()
+    assert "Tflop/s" in evidence.inner_text()
     assert "other-process" in page.locator("#observations tbody").inner_text()
     assert page.locator(".heat-map i.fail").count() == 2
 

@@ -78,7 +78,9 @@ def test_a_finding_stands_until_its_source_is_read_again(first, blind):
 def test_a_baseline_does_not_return_a_node_whose_fault_went_unread():
     job("a.h5", "n2", *SUM, faults="GPU-n2-1/nvml/remap-failed")
     job("b.h5", "n2", *SUM, faults="GPU-n2-1/nvml/remap-unsupported")
-    result = analyze("verdict", "b.h5", "--baseline", "a.h5")
+    job("c.h5", "n3", *SUM)
+    analyze("merge", "a.h5", "c.h5", "-o", "fleet.h5")
+    result = analyze("verdict", "b.h5", "--baseline", "fleet.h5")
     assert (result.returncode, "remap-failed on n2" in result.stdout) == (3, True)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
@@ -43,12 +43,15 @@ def verdict_on(timeline: Timeline, baseline: Run | None = None) -> Verdict:
 def _not_retested(timeline: Timeline, baseline: Run, result: Verdict) -> Iterator[str]:
     """A node that failed in the baseline is not returned to service by a run that did not look."""
     nodes = set(timeline.run.ranks["node"]) - set(result.flagged_nodes())
-    if nodes.isdisjoint(baseline.ranks["node"]) or max(baseline.start_times) >= min(
-        timeline.run.start_times
-    ):
+    if nodes.isdisjoint(baseline.ranks["node"]):
         return
     ledger = Timeline(baseline, timeline.limits).ledger
-    failed = [each for each in ledger.on(timeline.run) if each.symptom.verdict == "fail"]
+    failed = [
+        each
+        for each in ledger.on(timeline.run)
+        if each.symptom.verdict == "fail"
+        and "" < each.origin.start_of(each.symptom.part) < min(timeline.run.start_times)
+    ]
     for step in timeline.steps:
         ledger.enter(step.round)
     places = defaultdict(set)
@@ -195,7 +198,8 @@ class _Present:
                 )
 
     def notes(self) -> list[str]:
-        again = {node for own in self._rounds[1:] for node in own.job_on}
+        runs = Counter(node for own in self._rounds for node in own.job_on)
+        again = [node for node, count in runs.items() if count > 1]
         note = (
             f"{text.host_list(again)} ran more than once, and the latest run counts, with the "
             "earlier ones as a retest's baseline"

@@ -52,7 +52,7 @@ class Ledger:
 
     def __init__(self) -> None:
         self._all: dict[Hashable, Standing] = {}
-        self._near: dict[str, set[Hashable]] = defaultdict(set)
+        self._near: dict[str, dict[Hashable, None]] = defaultdict(dict)
 
     @property
     def standing(self) -> list[Standing]:
@@ -62,9 +62,10 @@ class Ledger:
         """What is about the nodes or the cards of that run, or about no node."""
         return [self._all[key] for key in self._keys_on(run)]
 
-    def _keys_on(self, run: Run) -> set[Hashable]:
-        names = {"", *run.ranks["node"], *run.ranks["gpu_uuid"]}
-        return {key for name in names for key in self._near.get(name, ()) if key in self._all}
+    def _keys_on(self, run: Run) -> list[Hashable]:
+        names = sorted({"", *run.ranks["node"], *run.ranks["gpu_uuid"]})
+        keys = dict.fromkeys(key for name in names for key in self._near.get(name, ()))
+        return [key for key in keys if key in self._all]
 
     def enter(self, later: Round) -> None:
         keys = self._keys_on(later.run)
@@ -77,12 +78,10 @@ class Ledger:
         for symptom in later.judged.checked.symptoms:
             if symptom.flags:
                 standing = Standing.of(symptom, later)
-                key = standing.key
-                self._all.pop(key, None)
-                self._all[key] = standing
+                self._all[key := standing.key] = standing
                 for part in standing.parts:
                     for name in (part.node, part.name):
-                        self._near[name].add(key)
+                        self._near[name][key] = None
 
 
 class _Retest:
