@@ -30,3 +30,9 @@ def one_gpu_on_a_node(monkeypatch):
     from launching import ENVIRONMENT
 
     monkeypatch.setitem(ENVIRONMENT, "FAKE_GPUS", "1")
+
+
+def pytest_collection_modifyitems(items):
+    """The files that take longest come first, so that no worker is left with one at the end."""
+    first = ["test_week.py", "test_drill.py", "test_manual.py"]
+    items.sort(key=lambda item: item.path.name not in first)

@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 #include <thread>
+#include <tuple>
 
 #include "src/base/clock.hpp"
 #include "src/base/text.hpp"
@@ -103,9 +104,9 @@ class UcxPort final : public DrivenPort {
   ~UcxPort() override {
     // Destroying the worker would close what was abandoned. It all ends with the process.
     if (has_abandoned_one_) {
-      static_cast<void>(worker_.release());
-      static_cast<void>(mapping_.release());
-      static_cast<void>(context_.release());
+      std::ignore = worker_.release();
+      std::ignore = mapping_.release();
+      std::ignore = context_.release();
     }
   }
 

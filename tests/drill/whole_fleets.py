@@ -124,6 +124,7 @@ WHOLE_FLEETS = [
         networks.infiniband(2),
         ("warn", "fleet", "tcp-fallback", "install-verbs"),
         env={"FAKE_LOW_MEMLOCK": 1},
+        is_long=True,
     ),
     logged(
         "The driver could not take a GPU when it was loaded",
