@@ -4,6 +4,7 @@ project(gpumuster VERSION 1.1.0 DESCRIPTION "Does every GPU in this cluster pass
 set(GPUMUSTER_CUDA AUTO CACHE STRING "Build the CUDA code: ON, OFF, or AUTO for where nvcc is found")
 set(GPUMUSTER_KOKKOS AUTO CACHE STRING "Build the Kokkos code: ON, OFF, or AUTO for where Kokkos is found")
 set(GPUMUSTER_UCX AUTO CACHE STRING "Drive each network adapter with UCX: ON, OFF, or AUTO for where UCX is found")
+set(GPUMUSTER_LIBFABRIC AUTO CACHE STRING "Drive EFA and Slingshot adapters with libfabric: ON, OFF, or AUTO for where it is found")
 option(GPUMUSTER_TESTS "Build the tests" OFF)
 option(GPUMUSTER_STRICT "Treat warnings as errors" OFF)
 option(GPUMUSTER_SANITIZE "Build the host code with AddressSanitizer and UBSan" OFF)

@@ -2,7 +2,9 @@
 # Measures every GPU of the job's nodes, and ends with the summary, the report and the verdict.
 #
 #   sbatch --nodes=16 --partition=gpu jobs/gpumuster.sbatch
+#   sbatch --nodes=16 --time=4:20:00 jobs/gpumuster.sbatch --soak 14400
 #
+# Slurm lets no job lengthen its own time, so a soak that would outlast it is refused at once.
 # Site settings are sbatch's options, or SBATCH_PARTITION and the like. Arguments go to
 # gpumuster-job. From the environment:
 #   GPUMUSTER_MODULES   modules to load, with spaces between

@@ -7,12 +7,14 @@
 #   GPUMUSTER_BIN          the folder with gpumuster
 #   GPUMUSTER_EXPECT_GPUS  how many GPUs the node must show
 #   GPUMUSTER_DEADLINE     seconds, for nodes whose driver is slow to start
+#   GPUMUSTER_SITE         the site file
 #   GPUMUSTER_METRICS      a .prom file for node_exporter, written unless this is a prolog
 set -o pipefail
 # A log that nobody reads must not end the hook.
 trap '' PIPE
 # shellcheck source=/dev/null
 [[ ! -r /etc/default/gpumuster ]] || source /etc/default/gpumuster
+export GPUMUSTER_SITE
 
 limit=()
 [[ ${1:-} != --within ]] || limit=(timeout --kill-after=1 "${2:-}")

@@ -3,8 +3,10 @@
 # Nothing here needs root or a network unless something is missing.
 
 base_packages=(cmake g++ make pkg-config openmpi-bin libopenmpi-dev libhdf5-dev libcli11-dev
-  libfmt-dev libhwloc-dev libtrilinos-kokkos-dev libucx-dev nlohmann-json3-dev
+  libfabric-dev libfmt-dev libhwloc-dev libtrilinos-kokkos-dev libucx-dev nlohmann-json3-dev
   python3 python3-venv)
+# The build can do without it, and older releases of Ubuntu lack it.
+toml_package=libtomlplusplus-dev
 
 if ! command -v nvcc >/dev/null && [[ -x ${CUDA_HOME:-/usr/local/cuda}/bin/nvcc ]]; then
   PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
@@ -65,6 +67,7 @@ build_preset() {
       sed -n '/^CMake Error/,+4p' <<<"${log:-}" >&2
       give_up "cannot build until what is missing is there"
     fi
+    install_packages "$toml_package" || true
     log=$(cmake --preset "$preset" --fresh "$@" 2>&1) || give_up "$log"
   fi
   grep '^-- gpumuster' <<<"$log" >&2

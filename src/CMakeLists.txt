@@ -1,6 +1,6 @@
 # From the bottom up. A folder may use only those before it.
-foreach(folder base rules record evidence health hdf5 reduce output device launch cluster nccl
-               timing network locate transport benchmarks audit cli job commands)
+foreach(folder base rules record evidence health hdf5 reduce output device launch site cluster nccl
+               timing topology network locate transport benchmarks audit cli job commands)
   add_subdirectory(${folder})
 endforeach()
 

@@ -26,4 +26,5 @@ def write_port(root, name, state="ACTIVE", board="A", gbit=400, layer="InfiniBan
     for file, text in files.items():
         (folder / "ports/1" / file).write_text(f"{text}\n")
     (folder / "board_id").write_text(f"{board}\n")
+    (folder / "fw_ver").write_text("28.39.1002\n")
     return folder

@@ -20,7 +20,6 @@ REAL = BUILD / "gpumuster"
 FAULTY = BUILD / "gpumuster-faulty"
 FAULTY_ON_GPU = BUILD / "gpumuster-faulty-gpu"
 JOB = Path(sys.executable).with_name("gpumuster-job")
-MPIRUN = ["mpirun", "--oversubscribe", "--bind-to", "none"]
 ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if not name.startswith("SLURM")},
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -77,7 +76,8 @@ def mpirun(ranks, *command, **options):
 def mpirun_each(settings, *command, **options):
     """A rank for each string of NAME=VALUE settings."""
     # Not by mpirun's colons, which crash Open MPI 5.0.7.
-    script = f'all=({shlex.join(settings)}); exec env ${{all[OMPI_COMM_WORLD_RANK]}} "$@"'
+    rank = "PMI_RANK" if HAS_MPICH else "OMPI_COMM_WORLD_RANK"
+    script = f'all=({shlex.join(settings)}); exec env ${{all[{rank}]}} "$@"'
     return mpirun(len(settings), "bash", "-c", script, "bash", *command, **options)
 
 
@@ -122,9 +122,8 @@ def processes_in(folder):
 
 
 def pid_of_rank(rank, folder="."):
-    return min(
-        pid for pid, settings in processes_in(folder).items() if b"PMIX_RANK=%d" % rank in settings
-    )
+    setting = b"%s_RANK=%d" % (b"PMI" if HAS_MPICH else b"PMIX", rank)
+    return min(pid for pid, settings in processes_in(folder).items() if setting in settings)
 
 
 @cache
@@ -132,6 +131,13 @@ def listing():
     return run(REAL, "list").stdout if REAL.exists() else ""
 
 
+HAS_MPICH = "MPICH" in listing()
+MPIRUN = [
+    "mpirun",
+    "-disable-auto-cleanup" if HAS_MPICH else "--oversubscribe",
+    "--bind-to",
+    "none",
+]
 HAS_CUDA = "cuda_version" in listing()
 HAS_GPU = HAS_CUDA and bool(shutil.which("nvidia-smi")) and run(REAL, "bind").returncode == 0
 HAS_HOST_KOKKOS = "kokkos_backend" in listing() and "Cuda\n" not in listing()

@@ -38,6 +38,10 @@ needs_network = pytest.mark.skipif(
     reason="needs root, iproute2, network namespaces and a build with UCX",
 )
 
+needs_libfabric = pytest.mark.skipif(
+    "libfabric_version" not in listing(), reason="needs a build with libfabric"
+)
+
 
 @dataclass(frozen=True)
 class Network:
@@ -55,8 +59,12 @@ class Network:
     # `verbs`, which carries their traffic by TCP.
     infiniband: bool = False
     verbs: bool = True
-    # Files under /sys/class/infiniband, such as "n2/mlx5_0/ports/1/rate". A node may be "*",
-    # and a Path makes a link.
+    # "efa" or "cxi": sysfs shows rail R as the adapter rdmapRs0 or cxiR. On the nodes that match
+    # `with_provider`, libfabric has a provider for those, which carries their traffic by TCP.
+    provider: str = ""
+    with_provider: str = "*"
+    # Files under the adapters' folder in /sys/class, such as "n2/mlx5_0/ports/1/rate". A node
+    # may be "*", and a Path makes a link.
     sysfs: dict = field(default_factory=dict)
     # Whether other programs take every core, in bursts.
     busy: bool = False
@@ -114,6 +122,8 @@ class Network:
             adapters = " ".join(f"mlx5_{rail}" for rail in range(self.rails))
             preload = f"LD_PRELOAD={BUILD / 'libfake-verbs.so'}"
             command = ("env", preload, f"FAKE_ADAPTERS={adapters}", *command)
+        if self.provider:
+            command = ("env", f"LD_PRELOAD={BUILD / 'libfake-providers.so'}", *command)
         return self.shell(shlex.join(map(str, [*launcher, *command])), env)
 
     def _cabling(self):
@@ -173,21 +183,21 @@ class Network:
         if self.topology:
             lines.append(f"export SLURM_TOPOLOGY_ADDR=spine.{self.leaf_of(node)}.{node}")
             lines.append("export SLURM_TOPOLOGY_ADDR_PATTERN=switch.switch.node")
-        if self.infiniband:
+        if self.provider and fnmatch(node, self.with_provider):
+            domain = {"efa": "rdmap{}s0-rdm", "cxi": "cxi{}"}[self.provider]
+            lines.append(f"export FAKE_DOMAINS='{' '.join(map(domain.format, range(self.rails)))}'")
+        if self.infiniband or self.provider:
             classes = folder / f"{node}-class"
-            self._write_adapters(node, classes / "infiniband")
+            self._write_adapters(
+                node, classes / ("cxi" if self.provider == "cxi" else "infiniband")
+            )
             lines += [f"cp -an /sys/class/net {classes}", f"mount --bind {classes} /sys/class"]
         return "\n".join([*lines, 'eval "$1"\n'])
 
     def _write_adapters(self, node, folder):
         files = {}
         for rail in range(self.rails):
-            counters = folder / f"mlx5_{rail}/ports/1/counters"
-            counters.mkdir(parents=True)
-            for name, source in (("port_xmit_data", "tx_bytes"), ("port_rcv_data", "rx_bytes")):
-                (counters / name).symlink_to(f"/sys/class/net/rail{rail}/statistics/{source}")
-            files |= adapter(f"mlx5_{rail}", self.rate / 1000)
-            files[f"mlx5_{rail}/device/net/rail{rail}/dev_port"] = 0
+            files |= ADAPTERS_ON_A_RAIL[self.provider](rail, self.rate)
         for path, text in self.sysfs.items():
             nodes, _, name = path.partition("/")
             if fnmatch(node, nodes):
@@ -211,3 +221,49 @@ def adapter(name, gbit, board="MT_0000000838", state="4: ACTIVE", vpd=""):
         f"{name}/ports/1/state": state,
         f"{name}/ports/1/rate": f"{gbit} Gb/sec (4X NDR)",
     }
+
+
+def traffic(rail, counter):
+    """A counter that grows with the real traffic."""
+    return Path(f"/sys/class/net/rail{rail}/statistics/{counter}")
+
+
+def _connectx(rail, mbit):
+    name = f"mlx5_{rail}"
+    return adapter(name, mbit / 1000) | {
+        f"{name}/ports/1/counters/port_xmit_data": traffic(rail, "tx_bytes"),
+        f"{name}/ports/1/counters/port_rcv_data": traffic(rail, "rx_bytes"),
+        f"{name}/device/net/rail{rail}/dev_port": 0,
+    }
+
+
+def _efa(rail, mbit):
+    files = {
+        "node_guid": "0000:0000:0000:0000",
+        "device/driver": Path("/sys/bus/pci/drivers/efa"),
+        "device/vendor": "0x1d0f",
+        "device/device": "0xefa1",
+        "ports/1/link_layer": "Unknown",
+        "ports/1/state": "4: ACTIVE",
+        "ports/1/rate": f"{mbit / 1000} Gb/sec (4X EDR)",
+        "ports/1/hw_counters/tx_bytes": traffic(rail, "tx_bytes"),
+        "ports/1/hw_counters/rx_bytes": traffic(rail, "rx_bytes"),
+        "ports/1/hw_counters/rx_drops": 0,
+    }
+    return {f"rdmap{rail}s0/{name}": text for name, text in files.items()}
+
+
+def _cassini(rail, mbit):
+    files = {
+        "vendor": "0x17db",
+        "device": "0x0501",
+        "properties/link": 1,
+        "properties/speed": mbit,
+        "telemetry/hni_sts_tx_ok_octets": traffic(rail, "tx_bytes"),
+        "telemetry/hni_sts_rx_ok_octets": traffic(rail, "rx_bytes"),
+        "telemetry/hni_pcs_uncorrected_cw": "0@1700000000.000000001",
+    }
+    return {f"cxi{rail}/device/{name}": text for name, text in files.items()}
+
+
+ADAPTERS_ON_A_RAIL = {"": _connectx, "efa": _efa, "cxi": _cassini}

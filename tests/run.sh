@@ -15,13 +15,15 @@ set_up_python test pytest hypothesis junitparser
 if ((EUID == 0)); then
   command -v git >/dev/null || install_packages git || true
   command -v slurmctld >/dev/null || install_packages slurmctld slurmd slurm-client munge iproute2 || true
+  # Not openssh-server, whose package would start a server on this machine.
+  command -v ibsim >/dev/null || install_packages ibsim-utils infiniband-diags || true
   # Ubuntu's chromium package is a snap, which containers cannot run.
   if ! command -v chromium >/dev/null && grep -qx ID=debian /etc/os-release; then
     install_packages chromium || true
   fi
 fi
 if command -v chromium >/dev/null && [[ -e .venv/bin/pip ]]; then
-  (set_up_python test,browser playwright) || true
+  (set_up_python test,browser playwright pypdf) || true
 fi
 
 status=0

@@ -42,7 +42,8 @@ def checked(*options, log=None, faults="", **env):
         options = (*options, "--kernel-log", "log")
     settings = {"FAKE_FAULTS": faults, "FAKE_ROOT": "n1", **env}
     result = run(FAULTY, "check", "--json", "--save", "check.h5", *options, env=settings)
-    verdict = gpumuster.verdict(gpumuster.load("check.h5"))
+    site = {"site": gpumuster.load_site("site.toml")} if "--site" in options else {}
+    verdict = gpumuster.verdict(gpumuster.load("check.h5"), **site)
     assert result.returncode == verdict.status()
     if result.returncode == 2:
         return {"status": 2, "findings": [], "complaint": result.stderr}

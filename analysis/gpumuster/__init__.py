@@ -10,6 +10,7 @@ try:
     from gpumuster.checks.peers import Limits
     from gpumuster.checks.plain_table import judge
     from gpumuster.file.results import InputError, Run, load
+    from gpumuster.machine.site_file import load_site
     from gpumuster.verdict.findings import Finding
     from gpumuster.verdict.present import verdict
     from gpumuster.verdict.result import Verdict
@@ -25,4 +26,14 @@ except (ImportError, MemoryError) as error:
     sys.exit(2)
 
 __version__ = "1.1.0"
-__all__ = ["Finding", "InputError", "Limits", "Run", "Verdict", "judge", "load", "verdict"]
+__all__ = [
+    "Finding",
+    "InputError",
+    "Limits",
+    "Run",
+    "Verdict",
+    "judge",
+    "load",
+    "load_site",
+    "verdict",
+]

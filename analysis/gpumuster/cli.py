@@ -12,7 +12,7 @@ from contextlib import suppress
 import click
 
 from gpumuster import __version__
-from gpumuster.commands import judging, over_time, tables
+from gpumuster.commands import compare, judging, over_time, postmortem, site, tables
 from gpumuster.commands.common import complain, examples
 from gpumuster.file.results import OUT_OF_MEMORY, InputError
 from gpumuster.verdict.result import CUT_SHORT, USAGE
@@ -24,9 +24,11 @@ from gpumuster.verdict.result import CUT_SHORT, USAGE
     commands=[
         judging.verdict_command,
         judging.report_command,
-        over_time.compare_command,
+        compare.compare_command,
         over_time.history_command,
         over_time.ticket_command,
+        postmortem.postmortem_command,
+        site.site_command,
         tables.summary_command,
         tables.export_command,
         tables.merge_command,
@@ -41,7 +43,7 @@ def analyze() -> None:
     history and ticket.
 
     Exit status: 0 all well, 1 a finding, 2 wrong usage or input, 3 no finding, but the run was cut
-    short or left something untested. Only verdict, compare and history give 1 or 3.
+    short or left something untested. Only verdict, compare, history and postmortem give 1 or 3.
     """
 
 

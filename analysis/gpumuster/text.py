@@ -31,6 +31,14 @@ def seconds(value: float) -> str:
     return f"{value * 1e3:.3f} ms" if value < 1 else f"{value:.3f} s"
 
 
+def duration(value: float) -> str:
+    """As "40 s", "12 min" or "2 h 5 min", and never longer than it was."""
+    hours, minutes = divmod(int(value // 60), 60)
+    if value < 120:
+        return f"{int(value)} s"
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+
+
 def date(start_time: object) -> str:
     """As "2026-03-01 14:05", in UTC, from a file's `start_time`."""
     return str(start_time)[:16].replace("T", " ") or "unknown date"
@@ -51,11 +59,16 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
+def variant(name: str) -> str:
+    """The file keeps the name by which earlier runs' cases are known."""
+    return name.replace("products", "GEMM")
+
+
 def title(case: dict[str, Any]) -> str:
     """As "sum cuda f32 2^28", with the metric where that is not the plain kernel time."""
     size = count(case["elements"]) if case["elements"] > 0 else ""
     metric = "" if case["metric"] == "device" else f"({case['metric']})"
-    parts = (case["benchmark"], case["variant"], case["impl"], case["dtype"], size, metric)
+    parts = (case["benchmark"], variant(case["variant"]), case["impl"], case["dtype"], size, metric)
     return " ".join(part for part in parts if part)
 
 
@@ -70,7 +83,8 @@ def gpu_name(gpu: Mapping[str, Any]) -> str:
         [
             f"GPU {index:.0f}" if index >= 0 else "GPU",
             f" at {address}" * bool(address),
-            f" ({uuid})" * (uuid not in ("", address)),
+            # One with a space stands in for a UUID that another tool has not printed.
+            f" ({uuid})" * (uuid not in ("", address) and " " not in uuid),
         ]
     )
 

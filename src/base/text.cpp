@@ -47,6 +47,12 @@ std::string ranges_text(const std::vector<int>& numbers) {
   return text;
 }
 
+std::string variant_text(std::string variant) {
+  constexpr std::string_view stored = "products";
+  const std::size_t place = variant.find(stored);
+  return place == std::string::npos ? variant : variant.replace(place, stored.size(), "GEMM");
+}
+
 std::string printable(std::string text) {
   std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
   return text;

@@ -15,6 +15,9 @@ std::string bytes_text(double bytes);
 /// Ascending numbers as "0-3,7".
 std::string ranges_text(const std::vector<int>& numbers);
 
+/// A case's variant in the field's words. The file keeps the name that earlier runs know it by.
+std::string variant_text(std::string variant);
+
 /// With control characters replaced, so that a host's name cannot steer the terminal.
 std::string printable(std::string text);
 

@@ -33,6 +33,7 @@ gpumuster_folder(
           nccl_reduction.cpp
           plan.cpp
           reduction.cpp
+          soak_plan.cpp
           vector_cases.cpp
   USES locate record timing transport)
 

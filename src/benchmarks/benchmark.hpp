@@ -47,6 +47,8 @@ struct Request : Selection {
   double host_bytes = std::numeric_limits<double>::infinity();
   NumaShape numa;
   int rank = 0;
+  /// If not 0, how long GEMM runs in each type, in place of the suite's time.
+  double compute_seconds = 0;
   std::string own_model;
   GpuMemory own_memory;
   /// For a benchmark that `takes_adapters`. Null where there is no job, as in a listing.
@@ -78,7 +80,6 @@ struct Benchmark {
   std::function<std::vector<Case>(const Request&)> cases;
   bool needs_gpu = true;
   bool takes_elements = false;
-  bool takes_soak = false;
   bool takes_adapters = false;
   /// Whether `check` runs its quick form.
   bool in_check = false;

@@ -11,7 +11,7 @@ namespace {
 struct ProductKind {
   const char* dtype;
   ProductShape shape;
-  /// The others run for half as long, and only by name in the quick suite or a soak.
+  /// The others run for half as long, and only by name in the quick suite or in a soak's cycles.
   bool is_main;
 };
 
@@ -28,7 +28,14 @@ constexpr std::array<ProductKind, 7> product_kinds{
 Case compute_case(const Request& request, const ProductKind& kind, double seconds) {
   const ProductShape shape = kind.shape.fitted(request);
   // New inputs leave the GPU nearly idle for a moment, which a short run would show.
-  const Index products_per_input = seconds >= 10 ? 500 : 0;
+  const auto make = [shape](bool is_long) {
+    return [=](Device& device) {
+      return std::make_unique<ProductWork>(device.stream(), shape.make(device.stream()),
+                                           is_long ? 500 : 0);
+    };
+  };
+  // At its power cap a GPU's speed swings about once a second, so a stretch holds two swings.
+  const Soaking soaking{.weight = 50, .least_seconds = 2.4, .make = make(true)};
   return {
       .row = {.impl = "cublas",
               .dtype = kind.dtype,
@@ -43,28 +50,23 @@ Case compute_case(const Request& request, const ProductKind& kind, double second
               .sustained = 1,
               .same_bits = 1},
       .metrics = {kernel_metrics().front()},
-      .make =
-          [=](Device& device) {
-            return std::make_unique<ProductWork>(device.stream(), shape.make(device.stream()),
-                                                 products_per_input);
-          },
-      .stopping = StoppingRule::lasting(seconds)};
+      .make = make(seconds >= 10),
+      .stopping = StoppingRule::lasting(seconds),
+      .soak =
+          request.wants_dtype(kind.dtype, kind.is_main) ? std::optional(soaking) : std::nullopt};
 }
 
 std::vector<Case> compute_cases(const Request& request) {
-  const bool soaks = request.soak_seconds > 0;
   std::vector<ProductKind> kinds;
   std::ranges::copy_if(product_kinds, std::back_inserter(kinds), [&](const ProductKind& kind) {
-    return request.wants_dtype(kind.dtype,
-                               kind.is_main || (request.suite != Suite::quick && !soaks));
+    return request.wants_dtype(kind.dtype, kind.is_main || request.suite != Suite::quick);
   });
   std::vector<Case> cases;
   for (const ProductKind& kind : kinds) {
     const double of_suite =
         kind.is_main ? request.by_suite(0.4, 5.0, 20.0) : request.by_suite(0.4, 2.5, 10.0);
-    cases.push_back(
-        compute_case(request, kind,
-                     soaks ? request.soak_seconds / static_cast<double>(kinds.size()) : of_suite));
+    cases.push_back(compute_case(request, kind,
+                                 request.compute_seconds > 0 ? request.compute_seconds : of_suite));
   }
   return cases;
 }
@@ -73,9 +75,8 @@ std::vector<Case> compute_cases(const Request& request) {
 
 Benchmark compute_benchmark() {
   return {.name = "compute",
-          .summary = "a sustained matrix product, every one verified, as a time series",
+          .summary = "sustained GEMM, every one verified, as a time series",
           .cases = compute_cases,
-          .takes_soak = true,
           .in_check = true};
 }
 

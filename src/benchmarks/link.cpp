@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "build.hpp"
 #include "src/benchmarks/benchmark.hpp"
 #include "src/benchmarks/checks.hpp"
 #include "src/cluster/communicator.hpp"
@@ -12,8 +11,10 @@ namespace gpumuster {
 namespace {
 
 using network::Fabric;
+using network::PortLibrary;
 
 constexpr Index mpi_message_bytes = 1 << 22;
+constexpr double soak_weight = 10;
 
 /// A message goes back and forth between two ranks' host memory.
 class PingPong final : public Workload {
@@ -143,8 +144,10 @@ bool has_carried(const network::FlowRates& flows) {
   return std::ranges::any_of(flows, [](const auto& flow) { return flow.rate > 0; });
 }
 
-void add_ucx_cases(const Request& request, int rounds, std::vector<Case>& cases) {
+void add_port_cases(const Request& request, const PortLibrary& library, int rounds,
+                    std::vector<Case>& cases) {
   const std::shared_ptr<const Fabric> fabric = request.fabric;
+  const Index bytes = network::message_bytes_for(fabric->ends);
   const auto kept = std::make_shared<std::shared_ptr<network::PortDriver>>();
   const std::vector<network::Step> steps = network::schedule_for(*fabric, rounds);
   for (int number = 0; number < std::ssize(steps); ++number) {
@@ -161,7 +164,7 @@ void add_ucx_cases(const Request& request, int rounds, std::vector<Case>& cases)
                           const Bytes& choice, const Communicator& world, Device* gpu,
                           const std::filesystem::path& root) -> std::optional<Flows> {
       if (number == 0) {
-        *kept = std::make_shared<network::PortDriver>(*fabric, world, gpu, root);
+        *kept = std::make_shared<network::PortDriver>(*fabric, library, world, gpu, root);
       }
       const auto driver = is_last ? std::exchange(*kept, nullptr) : *kept;
       const auto round = unpack<network::Round>(choice);
@@ -172,11 +175,12 @@ void add_ucx_cases(const Request& request, int rounds, std::vector<Case>& cases)
       flows.driver = driver;
       return flows;
     };
-    Case& added = cases.emplace_back(link_case("ucx", step.name, network::ucx_message_bytes, true));
+    Case& added = cases.emplace_back(link_case(library.impl, step.name, bytes, true));
     added.streams = {choose, open, step.is_retest ? 2 : 1};
     added.row.loads_uplinks = step.loads_uplinks ? 1 : 0;
     added.stopping = {
         .most = 5, .seconds = request.by_suite(0.3, 0.5, 1.5), .warm_up_seconds = 0.1};
+    added.soak = Soaking{.weight = soak_weight, .least_seconds = added.stopping->seconds};
   }
 }
 
@@ -197,18 +201,14 @@ std::optional<Flows> mpi_flows(const Fabric& nodes, const network::Round& round,
   return flows;
 }
 
-/// Unless they were asked for by name, they run only where UCX has carried nothing, or only TCP
-/// on a network that has a faster way.
+/// Unless they were asked for by name, they run only where no port by itself has carried anything.
 void add_mpi_cases(const Request& request, int rounds, std::vector<Case>& cases) {
   const std::shared_ptr<const Fabric> ports = request.fabric;
   const auto nodes = std::make_shared<const Fabric>(ports->of_whole_nodes());
-  const bool is_always_needed = request.wants_impl("mpi", false) ||
-                                std::ranges::any_of(ports->ends, [](const network::End& end) {
-                                  return end.port.is_slingshot;
-                                });
+  const bool is_named = request.wants_impl("mpi", false);
   for (const network::Step& step : schedule_for(*nodes, rounds, request.suite != Suite::quick)) {
     const auto choose = [=](const Record& record) {
-      const bool is_needed = is_always_needed || !has_carried(flow_rates_in(record, *ports));
+      const bool is_needed = is_named || !has_carried(flow_rates_in(record, *ports));
       return pack(is_needed ? step.round(flow_rates_in(record, *nodes)) : network::Round());
     };
     const auto open = [=](const Bytes& choice, const Communicator& world, auto&&...) {
@@ -218,18 +218,26 @@ void add_mpi_cases(const Request& request, int rounds, std::vector<Case>& cases)
     added.streams = {choose, open, step.is_retest ? 2 : 1};
     added.row.loads_uplinks = step.loads_uplinks ? 1 : 0;
     added.stopping = {.most = 5, .seconds = request.by_suite(0.05, 0.2, 0.5)};
+    added.soak = Soaking{.weight = soak_weight, .least_seconds = added.stopping->seconds};
   }
 }
 
 std::vector<Case> link_cases(const Request& request) {
   const int rounds = request.by_suite(1, 3, 6);
   const std::string first = "bandwidth round 1";
-  const Case by_ucx = link_case("ucx", first, network::ucx_message_bytes, true);
+  const std::vector<network::End> no_ends;
+  const std::vector<network::End>& ends = request.fabric ? request.fabric->ends : no_ends;
+  const PortLibrary library = network::library_for(request.impls, ends);
+  const auto first_by = [&](const PortLibrary& driving) {
+    return link_case(driving.impl, first, network::message_bytes_for(ends), true);
+  };
   std::vector<Case> cases;
   if (request.layout.nodes() < 2 || !request.fabric) {
     cases = {latency_case(request, 0), link_case("mpi", first, mpi_message_bytes, true)};
-    if (!request.fabric || request.wants_impl("ucx", false)) {
-      cases.push_back(by_ucx);
+    for (const PortLibrary& each : network::port_libraries()) {
+      if (!request.fabric || request.wants_impl(each.impl, false)) {
+        cases.push_back(first_by(each));
+      }
     }
     for (Case& each : cases) {
       each = untried_case(request, each, "it needs two nodes or more");
@@ -241,13 +249,13 @@ std::vector<Case> link_cases(const Request& request) {
   for (int round = 0; round < std::min(rounds, latency_rounds); ++round) {
     cases.push_back(latency_case(request, round));
   }
-  if (build::has_ucx && !request.fabric->ends.empty()) {
-    add_ucx_cases(request, rounds, cases);
-  } else if (request.wants_impl("ucx", !request.fabric->ends.empty())) {
+  if (library.is_built() && !ends.empty()) {
+    add_port_cases(request, library, rounds, cases);
+  } else if (request.wants_impl(library.impl, !ends.empty())) {
     cases.push_back(untried_case(
-        request, by_ucx,
-        build::has_ucx ? "no two nodes have ports of the same kind; name them with --adapters"
-                       : "this build has no UCX; install it, as Debian's libucx-dev, and rebuild"));
+        request, first_by(library),
+        library.is_built() ? "no two nodes have ports of the same kind; name them with --adapters"
+                           : library.why_absent()));
   }
   add_mpi_cases(request, rounds, cases);
   return cases;

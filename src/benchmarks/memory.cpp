@@ -78,10 +78,23 @@ std::unique_ptr<Workload> set_up(Device& device, const ModelMemory& model, const
   return work;
 }
 
+/// NCCL and the network's driver keep some memory once they have run.
+std::unique_ptr<Workload> set_up_again(Device& device, const ModelMemory& model,
+                                       const GpuMemory& own) {
+  constexpr double spare_bytes = 1 << 28;
+  const double left = std::max(device.free_bytes() - spare_bytes, device.free_bytes() / 2);
+  return std::make_unique<PatternTest>(device,
+                                       words_to_test(std::min({model.bytes, own.usable(), left})),
+                                       words_to_test(model.bytes), own);
+}
+
 std::vector<Case> memory_cases(const Request& request) {
   std::vector<Case> cases;
   for (const ModelMemory& model : request.models) {
     const Index words = words_to_test(model.bytes);
+    const auto again = [model, own = request.own_memory](Device& device) {
+      return set_up_again(device, model, own);
+    };
     cases.push_back({.row = {.impl = "cuda",
                              .elements = words,
                              .bytes = 2 * words * Index{sizeof(std::uint64_t)},
@@ -92,6 +105,7 @@ std::vector<Case> memory_cases(const Request& request) {
                                  Device& device) { return set_up(device, model, own); },
                      .traffic = Traffic::writes,
                      .stopping = StoppingRule::exactly(request.by_suite<std::size_t>(2, 10, 40)),
+                     .soak = Soaking{.weight = 15, .least_seconds = 0.5, .make = again},
                      .takes_part = model.model == request.own_model});
   }
   return cases;

@@ -161,6 +161,10 @@ void add_cases(const Request& request, const Teams& teams, Collective collective
                        .next_bytes = is_last ? 0 : lengths[index + 1] * Index{sizeof(Word)}}));
     added.row.dtype = "f32";
     added.row.collective = name;
+    // The other two are the halves of an allreduce.
+    if (collective == Collective::allreduce || collective == Collective::all_to_all) {
+      added.soak = Soaking{.weight = 10};
+    }
   }
 }
 

@@ -247,11 +247,10 @@ std::vector<Case> overlap_cases(const Request& request) {
 }  // namespace
 
 Benchmark overlap_benchmark() {
-  return {
-      .name = "overlap",
-      .summary = "matrix products while copies or an allreduce run, each against its speed alone",
-      .cases = overlap_cases,
-      .from_suite = Suite::standard};
+  return {.name = "overlap",
+          .summary = "GEMM while copies or an allreduce run, each against its speed alone",
+          .cases = overlap_cases,
+          .from_suite = Suite::standard};
 }
 
 }  // namespace gpumuster

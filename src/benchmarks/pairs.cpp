@@ -152,7 +152,10 @@ class NcclCopies final : public Copies {
   }
 
   void finish() override { tools_.nccl.wait(); }
-  std::string path() override { return paths(tools_.nccl.transports() == "P2P"); }
+  std::string path() override {
+    return paths(tools_.nccl.transports().starts_with("P2P") &&
+                 tools_.nccl.transports().find(" + ") == std::string::npos);
+  }
 };
 
 using Maker = std::function<std::unique_ptr<Exchange>(const ExchangeTools&, Part)>;
@@ -238,6 +241,10 @@ std::vector<Case> pairs_cases(const Request& request) {
   }
   for (Case& each : cases) {
     each.row.revision = each.row.scope == scope::pair ? 2 : 1;
+    // Each pair in one way, and all at once in the other.
+    if (each.row.variant != "by kernel" && each.row.variant != "by copy engine, all at once") {
+      each.soak = Soaking{.weight = 5};
+    }
   }
   return cases;
 }

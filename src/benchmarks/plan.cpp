@@ -84,14 +84,12 @@ Names names_in(const Benchmark& benchmark, std::string CaseRow::* column) {
 void check_selection(const std::vector<Benchmark>& benchmarks, const Selection& selection) {
   Names names;
   Names sized;
-  Names soaking;
   Names driving;
   Names impls;
   Names dtypes;
   for (const Benchmark& benchmark : benchmarks) {
     names.push_back(benchmark.name);
     add_once(sized, benchmark.takes_elements ? benchmark.name : "");
-    add_once(soaking, benchmark.takes_soak ? benchmark.name : "");
     add_once(driving, benchmark.takes_adapters ? benchmark.name : "");
     std::ranges::for_each(names_in(benchmark, &CaseRow::impl),
                           [&](const auto& name) { add_once(impls, name); });
@@ -115,13 +113,10 @@ void check_selection(const std::vector<Benchmark>& benchmarks, const Selection& 
   if (!selection.elements.empty() && !plans(sized)) {
     refuse("--elements would have no effect; it is for {}", fmt::join(sized, ", "));
   }
-  if (!selection.adapters.empty() && !(plans(driving) && request.wants_impl("ucx"))) {
-    refuse("--adapters would have no effect; it is for {}, with impl ucx",
+  if (!selection.adapters.empty() &&
+      !(plans(driving) && (request.wants_impl("ucx") || request.wants_impl("libfabric")))) {
+    refuse("--adapters would have no effect; it is for {}, with impl ucx or libfabric",
            fmt::join(driving, ", "));
-  }
-  if (selection.soak_seconds > 0 && !plans(soaking)) {
-    refuse("--soak would have no effect; it is for sustained load on a GPU{}{}",
-           soaking.empty() ? "" : ": ", fmt::join(soaking, ", "));
   }
 }
 
@@ -155,9 +150,10 @@ std::vector<Case> make_plan(const std::vector<Benchmark>& benchmarks, const Requ
 }
 
 StoppingRule stopping_rule(const Case& measured, Suite suite, double deadline) {
-  if (measured.stopping) {
-    return *measured.stopping;
-  }
+  return measured.stopping ? *measured.stopping : stopping_rule(suite, deadline);
+}
+
+StoppingRule stopping_rule(Suite suite, double deadline) {
   StoppingRule rule;
   if (suite == Suite::quick) {
     rule.most = 30;

@@ -19,6 +19,8 @@ void check_selection(const std::vector<Benchmark>& benchmarks, const Selection& 
 std::vector<Case> make_plan(const std::vector<Benchmark>& benchmarks, const Request& request);
 
 /// The suite's rule, within a share of the deadline.
+StoppingRule stopping_rule(Suite suite, double deadline);
+/// The case's own, or else that.
 StoppingRule stopping_rule(const Case& measured, Suite suite, double deadline);
 
 }  // namespace gpumuster

@@ -42,7 +42,7 @@ void ProductWork::check() {
   products_ += count;
   products_of_input_ += count;
   if (!first_) {
-    expect_none(product_->count_wrong_rows(), "rows of a matrix product are wrong");
+    expect_none(product_->count_wrong_rows(), "rows of a GEMM are wrong");
   }
   product_->enqueue_fingerprint();
   const std::uint64_t total = product_->take_fingerprints();
@@ -51,8 +51,8 @@ void ProductWork::check() {
     answer_ = input_.seed == 0 ? static_cast<double>(total >> 12U) : answer_;
   } else if (total != static_cast<std::uint64_t>(count) * *first_) {
     throw WrongResult(fmt::format(
-        "matrix product {}{} differs from the first with the same inputs: silent data corruption",
-        products_, count > 1 ? fmt::format(", or one of the {} before it,", count - 1) : ""));
+        "GEMM {}{} differs from the first with the same inputs: silent data corruption", products_,
+        count > 1 ? fmt::format(", or one of the {} before it,", count - 1) : ""));
   }
   // A marginal circuit fails only on some bit patterns.
   if (products_per_input_ > 0 && products_of_input_ >= products_per_input_) {
@@ -67,7 +67,7 @@ void ProductWork::check() {
 void ProductWork::check_thoroughly() {
   product_->fill({Values::counting});
   product_->enqueue();
-  expect_none(product_->count_wrong_rows(), "rows of a matrix product of whole numbers are wrong");
+  expect_none(product_->count_wrong_rows(), "rows of a GEMM of whole numbers are wrong");
   product_->fill(input_);
 }
 

@@ -19,6 +19,7 @@ std::vector<Case> sm_cases(const Request& request) {
                                               make_product_load(device.stream(), shape));
                                         }));
   }
+  cases.back().soak = Soaking{.weight = 10};
   return cases;
 }
 

@@ -27,6 +27,9 @@ struct RunOptions {
   BindOptions bind;
   OutputOptions output;
   std::optional<std::filesystem::path> kernel_log;
+  std::optional<std::filesystem::path> topology;
+  /// Empty for no site file.
+  std::string site;
   /// How arguments were read that may have been meant otherwise.
   std::vector<std::string> notes;
 };
@@ -55,8 +58,12 @@ struct CheckOptions {
   std::optional<std::filesystem::path> output;
   std::optional<std::filesystem::path> save;
   std::optional<std::filesystem::path> kernel_log;
+  /// Empty for no site file.
+  std::string site;
   /// Set in the child that checks one GPU: its description, packed.
   std::vector<int> child_for;
+  /// The same for the child that copies between the GPUs.
+  std::vector<int> child_between;
 };
 
 struct AuditOptions {

@@ -99,6 +99,12 @@ void add_kernel_log(CLI::App& command, std::optional<std::filesystem::path>& fil
       ->type_name("FILE");
 }
 
+void add_site(CLI::App& command, std::string& file) {
+  command.add_option("--site", file, "the site file, with the contract and the waivers")
+      ->envname("GPUMUSTER_SITE")
+      ->type_name("FILE");
+}
+
 CLI::App& add_command(CLI::App& program, const std::string& name, const std::string& summary,
                       const std::string& examples) {
   return *program.add_subcommand(name, summary)->footer("Examples:\n" + examples + "\n");
@@ -128,14 +134,19 @@ void add_run(CLI::App& program, RunOptions& options, Command& chosen) {
       ->delimiter(',')
       ->type_name("N,");
   add_seconds(run, "--soak", selection.soak_seconds,
-              "make the compute benchmark a burn-in that long");
+              "then burn in that long, in cycles of memory, compute, sm, pairs, nccl and link");
   run.add_flag("--gpu-aware-mpi", selection.gpu_aware_mpi,
                "hand GPU memory to MPI in the allreduce benchmark");
   run.add_option("--adapters", selection.adapters,
                  "the network ports to test, as mlx5_0 or eth1 (default: those for jobs)")
       ->delimiter(',')
       ->type_name("NAME,");
+  run.add_option_function<std::string>(
+         "--topology", [&](const std::string& path) { options.topology = path; },
+         "the switches, as a topology.conf or the output of ibnetdiscover (default: Slurm's)")
+      ->type_name("FILE");
   add_kernel_log(run, options.kernel_log);
+  add_site(run, options.site);
   add_binding(run, options.bind);
   add_output(run, options.output, "the results file (default: named after the job id or the time)");
   const CLI::Option* only_list = run.add_flag("--list-gpus")->group("");
@@ -193,7 +204,9 @@ void add_check(CLI::App& program, CheckOptions& options, Command& chosen) {
           "also write what it measured to this results file, replacing any that is there")
       ->type_name("FILE");
   add_kernel_log(check, options.kernel_log);
+  add_site(check, options.site);
   check.add_option("--child-for", options.child_for)->group("");
+  check.add_option("--child-between", options.child_between)->group("");
   check.callback([&] { chosen = options; });
 }
 

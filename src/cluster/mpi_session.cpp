@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "src/cluster/mpi_error.hpp"
@@ -58,7 +59,8 @@ std::string mpi_version() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
   int length = 0;
   check_mpi(MPI_Get_library_version(text.data(), &length), "MPI_Get_library_version");
-  const std::string version = text.data();
+  std::string version = text.data();
+  std::ranges::replace(version, '\t', ' ');
   return version.substr(0, version.find_first_of(",\n"));
 }
 

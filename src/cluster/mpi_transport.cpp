@@ -39,11 +39,12 @@ void keep_mpi_off_gpus() {
     check_errno(setenv("UCX_MODULES", "^cuda", 0), "setenv");
     // Some releases take it for a setting that they do not know.
     check_errno(setenv("UCX_WARN_UNUSED_ENV_VARS", "n", 0), "setenv");
-    // A UCX that is linked in, as by Open MPI 5, has read the environment before main().
+    // A UCX that is linked in, as by Open MPI 5 or MPICH, has read the environment before main().
     if (const auto set = reinterpret_cast<std::int8_t (*)(const char*, const char*)>(
             dlsym(RTLD_DEFAULT, "ucs_global_opts_set_value"))) {
       // One that is too old for the option starts the driver, which the results then say.
       static_cast<void>(set("MODULES", "^cuda"));
+      static_cast<void>(set("WARN_UNUSED_ENV_VARS", "n"));
     }
   }
   check_errno(setenv("OMPI_MCA_accelerator", "null", 0), "setenv");

@@ -20,7 +20,12 @@ namespace gpumuster {
 /// rank crashes. It never touches the GPU or a file, so it answers whatever its rank is stuck in.
 ///
 /// Two ranks are collectors, which hold all results: the first, and the last as its deputy. They
-/// poll the others for their status. docs/job-endings.md has the states.
+/// poll the others for their status, and the deputy takes over if the first is stuck.
+///
+/// A rank is named only for its own fault. One that measures at the deadline has a `timeout`. One
+/// that is silent is `lost`, and one that has crashed has `failed`, unless most ranks are so. One
+/// that waits for others, saves or has finished is never named. A file that says that it is
+/// complete is never replaced by one that does not.
 class Watchdog {
  public:
   /// For a collector. The first two may block, and run on threads of their own.

@@ -7,5 +7,5 @@ gpumuster_folder(
           program.cpp
           reduce.cpp
           run.cpp
-  USES job
+  USES job site
   LIBRARIES reduce)

@@ -16,8 +16,10 @@
 #include "src/job/network_runner.hpp"
 #include "src/job/progress.hpp"
 #include "src/job/provenance.hpp"
+#include "src/job/soak_runner.hpp"
 #include "src/launch/numa.hpp"
 #include "src/rules/rules.hpp"
+#include "src/site/site_file.hpp"
 
 namespace gpumuster {
 namespace {
@@ -36,10 +38,8 @@ void check_options(const RunOptions& options, const Environment& environment) {
   // Slurm states it from 23.02 on.
   if (const double end = std::strtod(variable("SLURM_JOB_END_TIME").value_or("").c_str(), nullptr),
       left = end - static_cast<double>(std::time(nullptr));
-      left > 0 && options.selection.soak_seconds > left) {
-    refuse(
-        "--soak {:g} would outlast this job, which has {:.0f} s left; give Slurm a longer --time",
-        options.selection.soak_seconds, left);
+      left > 0) {
+    check_soak_fits(options.selection, left);
   }
   check_selection(environment.benchmarks, options.selection);
   if (options.selection.gpu_aware_mpi && !mpi_takes_gpu_pointers()) {
@@ -113,7 +113,7 @@ void retest_suspects(const std::vector<Case>& plan, const std::vector<int>& firs
     for (const Suspect& suspect : find_suspects(record, 1)) {
       const auto index =
           std::ranges::upper_bound(first_rows, suspect.case_row) - first_rows.begin() - 1;
-      // A soak is its own proof, and a short run on a rested GPU could not refute it.
+      // A long load is its own proof, and a rested GPU could not refute it.
       if (const auto& rule = plan[index].stopping;
           !rule || rule->seconds <= rules().peers.at("longest_retest_seconds")) {
         nodes_by_case[index].push_back(setup.layout.node_of[suspect.rank]);
@@ -152,6 +152,10 @@ Exit execute(const RunOptions& options, const Invocation& invocation, const Comm
   agree_on(world, [&] {
     check_options(options, environment);
     environment.use_kernel_log(options.kernel_log);
+    if (world.rank() == 0 && !options.site.empty()) {
+      // So that a slip in it is found now, and not after hours.
+      static_cast<void>(read_site(options.site));
+    }
   });
   for (const std::string& note : options.notes) {
     if (world.rank() == 0) {
@@ -160,6 +164,10 @@ Exit execute(const RunOptions& options, const Invocation& invocation, const Comm
   }
   job.edit([&](Record& record) {
     record.provenance = provenance_of(invocation.arguments);
+    if (options.selection.soak_seconds > 0) {
+      record.provenance.emplace_back("soak_seconds",
+                                     fmt::format("{}", options.selection.soak_seconds));
+    }
     record.tests_gpus = options.bind.device == Where::gpu;
   });
   job.claim_output(options.output);
@@ -167,8 +175,9 @@ Exit execute(const RunOptions& options, const Invocation& invocation, const Comm
   RankSetup setup = set_up_rank(job, options.bind, environment);
   enter_transport(job, setup, environment);
   Request request = request_for(options.selection, job, setup);
-  request.fabric = survey_network(job, setup, environment, options.selection);
+  request.fabric = survey_network(job, setup, environment, options);
   const std::vector<Case> plan = make_plan(environment.benchmarks, request);
+  check_has_soak(request, plan);
   std::vector<CaseRow> rows;
   std::vector<int> first_rows;
   for (const Case& planned : plan) {
@@ -182,7 +191,7 @@ Exit execute(const RunOptions& options, const Invocation& invocation, const Comm
   job.save();
 
   CaseRunner runner(job, setup, environment, options.selection.suite, options.bind.deadline);
-  Progress progress(world.rank() == 0, plan);
+  Progress progress(world.rank() == 0, plan, request.soak_seconds);
   const auto run_cases = [&](bool in_children) {
     for (std::size_t index = 0; index < plan.size(); ++index) {
       if (plan[index].probes.empty() != in_children && !plan[index].exchange) {
@@ -196,17 +205,24 @@ Exit execute(const RunOptions& options, const Invocation& invocation, const Comm
   run_cases(false);
   progress.clear();
   retest_suspects(plan, first_rows, job, setup, runner);
+  std::vector<int> rounds(plan.size(), 1);
+  std::unique_ptr<ExchangeRunner> exchanges;
   if (const std::vector<std::size_t> order = exchanges_in_order(plan); !order.empty()) {
-    ExchangeRunner exchanges = runner.exchange_runner();
+    exchanges = runner.exchange_runner();
     for (const std::size_t index : order) {
       progress.step(plan[index]);
-      exchanges.run(plan[index], first_rows[index]);
+      rounds[index] = exchanges->run(plan[index], first_rows[index]);
     }
     progress.clear();
-    exchanges.close();
+    exchanges->close();
   }
+  if (request.soak_seconds > 0) {
+    run_soak({plan, rounds, request.soak_seconds, options.bind.deadline}, job, runner,
+             exchanges.get(), progress);
+  }
+  exchanges.reset();
   runner.close_gpu();
-  return job.judge(job.conclude());
+  return job.judge(job.conclude(), options.site);
 }
 
 }  // namespace gpumuster

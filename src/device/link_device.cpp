@@ -57,29 +57,41 @@ class CudaLinks final : public LinkDevice {
   SharedWords share(const Words& words) override {
     cudaIpcMemHandle_t handle{};
     check_allowed(cudaIpcGetMemHandle(&handle, words.get()), "cudaIpcGetMemHandle");
-    return {uuids_.at(ordinal_), Bytes(std::begin(handle.reserved), std::end(handle.reserved))};
+    return {uuids().at(ordinal_), Bytes(std::begin(handle.reserved), std::end(handle.reserved))};
   }
 
   Words map(const SharedWords& shared) override {
-    const auto found = std::ranges::find(uuids_, shared.gpu);
+    const auto found = std::ranges::find(uuids(), shared.gpu);
     if (found == uuids_.end()) {
       throw Unsupported(
           "a rank does not see its neighbour's GPU; launch with --gpus-per-node and "
           "--gpu-bind=none, not --gpus-per-task");
     }
-    if (const auto other = static_cast<int>(found - uuids_.begin()); other != ordinal_) {
-      int can_reach = 0;
-      check(cudaDeviceCanAccessPeer(&can_reach, ordinal_, other), "cudaDeviceCanAccessPeer");
-      if (can_reach == 0) {
-        throw Unsupported("the two GPUs have no peer-to-peer access");
-      }
-    }
+    expect_access_to(static_cast<int>(found - uuids_.begin()));
     cudaIpcMemHandle_t handle{};
     std::memcpy(&handle, shared.handle.data(), std::min(sizeof(handle), shared.handle.size()));
     void* memory = nullptr;
     check_allowed(cudaIpcOpenMemHandle(&memory, handle, cudaIpcMemLazyEnablePeerAccess),
                   "cudaIpcOpenMemHandle");
     return {static_cast<Word*>(memory), cuda::Releaser<cudaIpcCloseMemHandle>()};
+  }
+
+  void select() override { check(cudaSetDevice(ordinal_), "cudaSetDevice"); }
+
+  Words reach(const Words& words, LinkDevice& owner) override {
+    const int other = dynamic_cast<CudaLinks&>(owner).ordinal_;
+    if (other == ordinal_) {
+      return words;
+    }
+    expect_access_to(other);
+    check_allowed(cudaDeviceEnablePeerAccess(other, 0), "cudaDeviceEnablePeerAccess");
+    // Without an NVSwitch a GPU may have only eight peers at a time. A context that has broken
+    // fails the next call too.
+    return {words.get(), [words, own = ordinal_, other](Word* /*kept by its owner*/) {
+              if (cudaSetDevice(own) == cudaSuccess) {
+                static_cast<void>(cudaDeviceDisablePeerAccess(other));
+              }
+            }};
   }
 
   void enqueue_copy(Word* to, const Word* from, Index count, Mover mover) override {
@@ -93,11 +105,29 @@ class CudaLinks final : public LinkDevice {
 
   bool is_idle() override {
     // A new thread would otherwise open the first GPU.
-    check(cudaSetDevice(ordinal_), "cudaSetDevice");
+    select();
     return cuda::has_finished(stream_);
   }
 
  private:
+  /// Asking takes milliseconds for each GPU.
+  const std::vector<std::string>& uuids() {
+    if (uuids_.empty()) {
+      uuids_ = visible_uuids();
+    }
+    return uuids_;
+  }
+
+  void expect_access_to(int other) const {
+    int can_reach = 1;
+    if (other != ordinal_) {
+      check(cudaDeviceCanAccessPeer(&can_reach, ordinal_, other), "cudaDeviceCanAccessPeer");
+    }
+    if (can_reach == 0) {
+      throw Unsupported("the two GPUs have no peer-to-peer access");
+    }
+  }
+
   /// Containers, MIG and virtual GPUs refuse these calls with many different errors. A broken
   /// context is told from all of them by failing the next call too.
   void check_allowed(cudaError_t code, const char* call) const {
@@ -111,7 +141,7 @@ class CudaLinks final : public LinkDevice {
 
   cudaStream_t stream_;
   int ordinal_ = current_ordinal();
-  std::vector<std::string> uuids_ = visible_uuids();
+  std::vector<std::string> uuids_;
   cuda::DeviceMemory<unsigned long long> wrong_ = cuda::allocate<unsigned long long>();
 };
 

@@ -44,6 +44,12 @@ class LinkDevice : public Interface {
   virtual SharedWords share(const Words& words) = 0;
   virtual Words map(const SharedWords& shared) = 0;
 
+  /// For a process that has several GPUs open: the calls that follow are for this one.
+  virtual void select() = 0;
+  /// Lets it write to that memory of another of this process's GPUs, for as long as the result
+  /// lives. Throws `Unsupported` where the two have no peer access.
+  virtual Words reach(const Words& words, LinkDevice& owner) = 0;
+
   /// Of whole 16-byte packs.
   virtual void enqueue_copy(Word* to, const Word* from, Index count, Mover mover) = 0;
 

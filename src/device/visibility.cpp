@@ -7,7 +7,7 @@
 
 namespace gpumuster {
 
-std::string only_visible(const Gpu& gpu, const std::optional<std::string>& visible_devices) {
+std::string visible_entry(const Gpu& gpu, const std::optional<std::string>& visible_devices) {
   // CUDA numbers the GPUs in the order of that list, whatever form its entries have.
   std::string entry = std::to_string(gpu.ordinal);
   if (visible_devices) {
@@ -16,7 +16,11 @@ std::string only_visible(const Gpu& gpu, const std::optional<std::string>& visib
       std::getline(entries, entry, ',');
     }
   }
-  return "CUDA_VISIBLE_DEVICES=" + entry;
+  return entry;
+}
+
+std::string only_visible(const Gpu& gpu, const std::optional<std::string>& visible_devices) {
+  return "CUDA_VISIBLE_DEVICES=" + visible_entry(gpu, visible_devices);
 }
 
 std::string process_using_cuda(const std::filesystem::path& processes) {

@@ -10,6 +10,10 @@
 
 namespace gpumuster {
 
+/// What stands for that GPU in CUDA_VISIBLE_DEVICES.
+std::string visible_entry(const Gpu& gpu, const std::optional<std::string>& visible_devices =
+                                              variable("CUDA_VISIBLE_DEVICES"));
+
 /// The entry for a child's environment that hides every GPU but this one.
 std::string only_visible(const Gpu& gpu, const std::optional<std::string>& visible_devices =
                                              variable("CUDA_VISIBLE_DEVICES"));

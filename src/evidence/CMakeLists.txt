@@ -9,6 +9,7 @@ set(sources
   driver/pcie_replays
   driver/c2c_errors
   driver/nvlinks
+  driver/nvlink_wiring
   driver/xid_events
   host/kernel_log:node
   host/pci_bus:node

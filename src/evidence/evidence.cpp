@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "src/evidence/monitor.hpp"
 
@@ -34,17 +35,45 @@ std::optional<EvidenceRow> Evidence::read(int own_contexts) const {
 
 void Evidence::watch(const std::function<void()>& load, int own_contexts,
                      const std::function<EvidenceRow()>& blank) {
-  const Monitor monitor([&] {
-    if (const auto reading = filled(blank(), own_contexts)) {
-      readings_.push_back(*reading);
-    }
-  });
+  const Monitor monitor(
+      [&] {
+        if (const auto reading = filled(blank(), own_contexts)) {
+          readings_.push_back(*reading);
+        }
+      },
+      least_pause_);
   load();
+}
+
+void Evidence::go_on_for_long(double seconds_between_readings) {
+  least_pause_ = seconds_between_readings;
+  // Far more than any rule asks for.
+  constexpr int most_alike = 20;
+  std::map<Bytes, int> counts;
+  std::vector<EvidenceRow> kept;
+  for (const EvidenceRow& reading : readings_) {
+    EvidenceRow state = reading;
+    state.case_row = 0;
+    state.time = state.sm_clock_mhz = state.power_w = state.instant_power_w = 0;
+    if (++counts[pack(state)] <= most_alike) {
+      kept.push_back(reading);
+    }
+  }
+  readings_ = std::move(kept);
 }
 
 void Evidence::keep(const std::vector<ObservationRow>& seen, double time) {
   for (const ObservationRow& row : seen) {
-    kept_.emplace_back(row).time = time;
+    // A soak may see the same in every cycle. The worst counts.
+    const auto known = std::ranges::find_if(kept_, [&](const ObservationRow& other) {
+      return other.cause == row.cause && other.part == row.part;
+    });
+    if (known == kept_.end()) {
+      kept_.emplace_back(row).time = time;
+    } else if (row.value > known->value) {
+      *known = row;
+      known->time = time;
+    }
   }
 }
 

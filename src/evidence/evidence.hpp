@@ -23,6 +23,10 @@ class Evidence {
   void watch(const std::function<void()>& load, int own_contexts,
              const std::function<EvidenceRow()>& blank);
 
+  /// For a run of hours: pauses that long between readings from now on, and keeps of those so far
+  /// only what the sources need to observe the same. Readings get new numbers.
+  void go_on_for_long(double seconds_between_readings);
+
   /// Keeps what a benchmark has seen of the rank's GPU, to be reported with the rest.
   void keep(const std::vector<ObservationRow>& seen, double time);
 
@@ -42,6 +46,7 @@ class Evidence {
   std::size_t gpu_sources_;
   std::vector<EvidenceRow> readings_;
   std::vector<ObservationRow> kept_;
+  double least_pause_ = 0;
   double last_thorough_update_ = 0;
   double last_update_ = missing;
   /// The sources' states seldom change, and go with only some reports.

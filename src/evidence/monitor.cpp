@@ -7,13 +7,13 @@
 
 namespace gpumuster {
 
-Monitor::Monitor(std::function<void()> read)
-    : thread_([read = std::move(read)](const std::stop_token& stop) {
+Monitor::Monitor(std::function<void()> read, double least_pause)
+    : thread_([read = std::move(read), least_pause](const std::stop_token& stop) {
         sleep_unless_stopped(stop, 0.05);
         read();
-        // The pause grows, so that a soak of hours does not fill the file.
+        // The pause grows, since a GPU changes most as it warms.
         double pause = 0.25;
-        while (sleep_unless_stopped(stop, pause)) {
+        while (sleep_unless_stopped(stop, std::max(pause, least_pause))) {
           read();
           pause = std::min(1.03 * pause, 5.0);
         }

@@ -9,7 +9,7 @@ namespace gpumuster {
 /// once the load has had time to raise the clocks and the link, or at its end if it is shorter.
 class Monitor {
  public:
-  explicit Monitor(std::function<void()> read);
+  explicit Monitor(std::function<void()> read, double least_pause = 0);
 
  private:
   std::jthread thread_;

@@ -87,7 +87,9 @@ class Adler32 {
   std::uint32_t high_ = 0;
 };
 
-/// HDF5 keeps text in a heap that has no checksum. docs/file-format.md describes this one.
+/// HDF5 keeps text in a heap that has no checksum. The low half of this one is the Adler-32 of the
+/// texts, each with a zero byte after it. The high half is that of the stored chunk, so that a
+/// column which another program has edited is not taken for damaged.
 void add_checksum(const Handle& dataset, std::span<const char* const> texts) {
   const hsize_t first = 0;
   hsize_t size = 0;

@@ -16,6 +16,9 @@ struct Expectation {
   /// Where the rate comes from, as "that a healthy one reaches".
   std::string says;
 
+  /// `basis` is a key of the rules' `floors`.
+  static Expectation of(double rate, const std::string& basis, std::string says);
+
   [[nodiscard]] Verdict verdict_on(double measured) const;
 };
 

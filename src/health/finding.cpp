@@ -29,10 +29,12 @@ Symptom symptom_of(const Outcome& outcome, Subject subject) {
 }
 
 std::string advice_text(const Finding& finding) {
-  return finding.cause.empty()
-             ? ""
-             : fmt::format(". {} [cause: {}, action: {}]", rules().actions.at(finding.action),
-                           finding.cause, finding.action);
+  if (finding.cause.empty()) {
+    return "";
+  }
+  const std::string advice =
+      finding.verdict == Verdict::waived ? "" : ". " + rules().actions.at(finding.action);
+  return fmt::format("{} [cause: {}, action: {}]", advice, finding.cause, finding.action);
 }
 
 }  // namespace gpumuster

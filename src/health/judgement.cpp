@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 
 #include "src/base/statistics.hpp"
 #include "src/health/observed.hpp"
 #include "src/health/odd_bits.hpp"
+#include "src/health/peer_copies.hpp"
+#include "src/health/waivers.hpp"
 
 namespace gpumuster {
 namespace {
@@ -81,6 +84,16 @@ std::string pass_text(const std::vector<Rate>& rates, const std::vector<Symptom>
                       bool has_readings) {
   std::vector<std::string> parts;
   std::ranges::transform(rates, std::back_inserter(parts), &Rate::sentence);
+  double margin = missing;
+  for (const Rate& rate : rates) {
+    if (rate.resource == Resource::compute || rate.resource == Resource::memory) {
+      margin = std::fmax(margin, 1 - rate.expected.floors.fail / rate.value);
+    }
+  }
+  if (margin > 0) {
+    parts.push_back(fmt::format("{:.0f}% slower in memory or compute would have failed",
+                                std::ceil(100 * margin)));
+  }
   for (const Symptom& note : notes) {
     if (note.verdict == Verdict::note) {
       parts.push_back("note: " + note.sentence);
@@ -92,12 +105,17 @@ std::string pass_text(const std::vector<Rate>& rates, const std::vector<Symptom>
   return fmt::format("{}", fmt::join(parts, "; "));
 }
 
+/// Gives those of a component's symptoms that are not waived.
+using Counted = std::function<std::vector<Symptom>(std::vector<Symptom>, const ComponentRow&)>;
+
 Symptom judge_gpu(const Record& record, const RankRow& gpu, const std::vector<Rate>& rates,
-                  const std::vector<Symptom>& observed, std::vector<Symptom>& of_node) {
+                  const std::vector<Symptom>& observed, const Counted& counted,
+                  std::vector<Symptom>& of_node) {
   if (gpu.status == Status::skipped) {
     // An Xid or a memory error needs no idle GPU to be believed.
     std::vector<Symptom> logged;
     std::ranges::copy_if(observed, std::back_inserter(logged), is_flagged, &Symptom::verdict);
+    logged = counted(logged, gpu_of(gpu));
     return logged.empty() ? Symptom{Verdict::skipped, "other-process", gpu.message}
                           : joined(logged);
   }
@@ -127,8 +145,11 @@ Symptom judge_gpu(const Record& record, const RankRow& gpu, const std::vector<Ra
         {gpu.status, fmt::format("{}: {}", name_of(gpu.status), gpu.message), gpu.cuda_error},
         Subject::gpu));
   }
+  if (const std::vector<Symptom> own = counted(symptoms, gpu_of(gpu)); !own.empty()) {
+    return joined(own);
+  }
   if (!symptoms.empty()) {
-    return joined(symptoms);
+    return {Verdict::waived, "", "all that speaks against it is waived"};
   }
   if (disturbed) {
     return {Verdict::skipped, "other-process", "another process started on it during the check"};
@@ -137,15 +158,57 @@ Symptom judge_gpu(const Record& record, const RankRow& gpu, const std::vector<Ra
   return {Verdict::pass, "", pass_text(rates, observed, has_readings)};
 }
 
+/// Adds those of a GPU to its `observed` symptoms, and gives the node's. What GPUs show of their
+/// links explains slow copies, as in analysis/gpumuster/checks/gpu_links/shortfall.py.
+std::vector<CopyFault> blame_gpus(const Record& record, const std::vector<CopyFault>& faults,
+                                  std::map<std::string, std::vector<Symptom>>& observed) {
+  std::vector<CopyFault> of_node;
+  const std::map<std::string, std::vector<Symptom>> seen = observed;
+  for (const CopyFault& fault : faults) {
+    bool is_explained = false;
+    for (const int rank : fault.ranks) {
+      const std::string& uuid = record.ranks.at(rank).gpu_uuid;
+      const Rate slow{.resource = Resource::gpu_link,
+                      .verdict = fault.symptom.verdict,
+                      .sentence = fault.symptom.sentence};
+      const Symptom own =
+          fault.excess > 0 && seen.contains(uuid) ? slowness(slow, seen.at(uuid)) : fault.symptom;
+      if (rank == fault.rank || own.sentence != slow.sentence) {
+        observed[uuid].push_back(own);
+        is_explained = true;
+      }
+    }
+    if (!is_explained) {
+      of_node.push_back(fault);
+    }
+  }
+  return of_node;
+}
+
+/// A node can have unrelated faults, each with its own action.
+std::vector<Finding> by_cause(const std::vector<Symptom>& symptoms, const ComponentRow& node) {
+  std::map<std::string, std::vector<Symptom>> alike;
+  for (const Symptom& symptom : symptoms) {
+    const CauseRule& rule = rules().causes.at(symptom.code);
+    alike[rule.blames_node ? rule.cause : ""].push_back(symptom);
+  }
+  std::vector<Finding> findings;
+  findings.reserve(alike.size());
+  for (const auto& [cause, own] : alike) {
+    findings.push_back(finding_of(joined(own), node));
+  }
+  return findings;
+}
+
 std::vector<Finding> grouped(const std::vector<GpuHealth>& gpus, const ComponentRow& node) {
-  std::map<std::string, std::vector<Finding>> by_cause;
+  std::map<std::string, std::vector<Finding>> with_cause;
   for (const GpuHealth& gpu : gpus) {
     if (is_flagged(gpu.ruling.verdict)) {
-      by_cause[gpu.ruling.cause].push_back(gpu.ruling);
+      with_cause[gpu.ruling.cause].push_back(gpu.ruling);
     }
   }
   std::vector<Finding> findings;
-  for (const auto& [cause, alike] : by_cause) {
+  for (const auto& [cause, alike] : with_cause) {
     if (alike.size() == 1 || (!rules().causes.at(cause).shared && alike.size() < gpus.size())) {
       findings.insert(findings.end(), alike.begin(), alike.end());
       continue;
@@ -174,48 +237,75 @@ std::vector<std::string> unread_in(const Record& record) {
   return all;
 }
 
+/// A power limit under the default is no oddity where the site file asks for it.
+void excuse_meant_limit(const std::vector<Clause>& clauses, std::vector<Symptom>& symptoms) {
+  const bool is_meant = std::ranges::any_of(clauses, [](const Clause& clause) {
+    return clause.key == "power_limit_w" && clause.outcome == Fulfilment::met;
+  });
+  for (Symptom& symptom : symptoms) {
+    if (is_meant && symptom.code == "low-power-limit") {
+      symptom.verdict = Verdict::pass;
+    }
+  }
+}
+
+/// Adds what the node's own status says, such as that it lacks a GPU.
+void add_lacking(const Finding& lacking, std::vector<Finding>& of_node) {
+  // The log may have named the GPU that the node lacks.
+  const auto named = std::ranges::find(of_node, lacking.cause, &Finding::cause);
+  if (named == of_node.end()) {
+    of_node.push_back(lacking);
+  } else {
+    named->message += "; " + lacking.message;
+  }
+}
+
 }  // namespace
 
-NodeHealth judge_node(const Record& record) {
+NodeHealth judge_node(const Record& record, const Site& site) {
   const NodeRow& row = record.nodes.at(0);
   const ComponentRow node{.name = row.node, .node = row.node};
   std::map<std::string, std::vector<Symptom>> observed;
-  std::vector<Symptom> of_node;
-  NodeHealth health;
+  NodeHealth health{.clauses = judge_clauses(record, site)};
+  std::vector<Symptom> of_node = symptoms_of(health.clauses);
+  const Counted counted = [&](std::vector<Symptom> symptoms, const ComponentRow& component) {
+    return without_waived(std::move(symptoms), component, site, health.waived);
+  };
   for (const auto& [number, symptoms] : observed_symptoms(record)) {
     const ComponentRow& component = record.components.rows().at(number);
     if (std::ranges::count(record.ranks, component.name, &RankRow::gpu_uuid) > 0) {
-      observed[component.name] = symptoms;
+      excuse_meant_limit(health.clauses, observed[component.name] = symptoms);
       continue;
     }
     std::vector<Symptom> flagged;
     std::ranges::copy_if(symptoms, std::back_inserter(flagged), is_flagged, &Symptom::verdict);
-    if (!flagged.empty()) {
-      health.of_node.push_back(finding_of(joined(flagged), component));
-    }
+    std::ranges::move(by_cause(counted(flagged, component), component),
+                      std::back_inserter(health.of_node));
   }
   for (const auto& [rank, symptom] : odd_bit_symptoms(record)) {
     observed[record.ranks.at(rank).gpu_uuid].push_back(symptom);
   }
-  const std::vector<std::vector<Rate>> rates = judge_rates(record);
+  const CopyHealth copies = judge_peer_copies(record);
+  for (const CopyFault& fault : blame_gpus(record, copies.faults, observed)) {
+    of_node.push_back(fault.symptom);
+  }
+  std::vector<std::vector<Rate>> rates = judge_rates(record);
   std::vector<std::vector<Rate>> judged = slower_than_peers(record);
   for (const RankRow& gpu : record.ranks) {
     std::ranges::copy(rates.at(gpu.rank), std::back_inserter(judged.at(gpu.rank)));
+    if (const auto copy = copies.best.find(gpu.rank); copy != copies.best.end()) {
+      rates.at(gpu.rank).push_back(copy->second);
+      // A slow one has been traced to its cause.
+      judged.at(gpu.rank).emplace_back(copy->second).verdict = Verdict::pass;
+    }
     const Symptom ruling =
-        judge_gpu(record, gpu, judged.at(gpu.rank), observed[gpu.gpu_uuid], of_node);
+        judge_gpu(record, gpu, judged.at(gpu.rank), observed[gpu.gpu_uuid], counted, of_node);
     health.gpus.push_back({finding_of(ruling, gpu_of(gpu)), rates.at(gpu.rank)});
   }
-  if (!of_node.empty()) {
-    health.of_node.push_back(finding_of(joined(of_node), node));
-  }
+  std::ranges::move(by_cause(counted(of_node, node), node), std::back_inserter(health.of_node));
   if (is_finding(row.status)) {
-    const Finding lacking = finding_of(symptom_of(outcome_of(row), Subject::no_gpu), node);
-    // The log may have named the GPU that the node lacks.
-    const auto named = std::ranges::find(health.of_node, lacking.cause, &Finding::cause);
-    if (named == health.of_node.end()) {
-      health.of_node.push_back(lacking);
-    } else {
-      named->message += "; " + lacking.message;
+    for (const Symptom& own : counted({symptom_of(outcome_of(row), Subject::no_gpu)}, node)) {
+      add_lacking(finding_of(own, node), health.of_node);
     }
   }
 

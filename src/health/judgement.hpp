@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "src/health/contract.hpp"
 #include "src/health/finding.hpp"
 #include "src/health/rates.hpp"
 
@@ -22,11 +23,14 @@ struct NodeHealth {
   std::vector<Finding> of_node;
   /// Those and the GPUs' own. A cause that several GPUs share is one finding about the node.
   std::vector<Finding> findings;
+  /// Those that the site file waives, which are not among the others.
+  std::vector<Finding> waived;
+  std::vector<Clause> clauses;
   /// The sources of evidence that could not be read.
   std::vector<std::string> not_checked;
 };
 
 /// `record` has one node, and a rank for each of its GPUs. A busy GPU's status is `skipped`.
-NodeHealth judge_node(const Record& record);
+NodeHealth judge_node(const Record& record, const Site& site = {});
 
 }  // namespace gpumuster

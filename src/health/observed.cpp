@@ -7,6 +7,8 @@
 #include <optional>
 #include <set>
 
+#include "src/rules/architectures.hpp"
+
 namespace gpumuster {
 namespace {
 
@@ -50,8 +52,8 @@ class Wiring {
       if (row.value == 0) {
         return gpus_on_.at(gpu.node) < 2;
       }
-      built =
-          std::fmin(nvlinks_built(gpu.gpu_model), is_card(gpu.gpu_model) ? missing : row.reference);
+      built = std::fmin(figure_for(gpu.gpu_model, rules().nvlinks_built),
+                        is_card(gpu.gpu_model) ? missing : row.reference);
     }
     const auto best = best_.find({gpu.gpu_model, gpu.cpu_model, row.cause});
     return !(row.value < (std::isnan(built) && best != best_.end() ? best->second : built));

@@ -25,7 +25,7 @@ std::vector<std::vector<Rate>> best_rates(const Record& record) {
   std::vector<std::vector<Rate>> rates(record.ranks.size());
   for (const BriefResult& row : record.results) {
     const CaseRow& measured = record.cases.at(row.case_row);
-    if (measured.rated == 0 || row.status != Status::ok) {
+    if (measured.rated == 0 || !measured.scope.empty() || row.status != Status::ok) {
       continue;
     }
     std::vector<Rate>& own = rates.at(row.rank);
@@ -42,15 +42,6 @@ std::vector<std::vector<Rate>> best_rates(const Record& record) {
     rate->value = std::fmax(rate->value, amount_of(measured) / row.median);
   }
   return rates;
-}
-
-void hold_against_hardware(Rate& rate) {
-  rate.verdict = rate.expected.verdict_on(rate.value);
-  rate.sentence = fmt::format("{} {}", rate.name, rate_text(rate.value, rate.resource));
-  if (!std::isnan(rate.expected.rate)) {
-    rate.sentence += fmt::format(", {:.0f}% of the {} {}", 100 * rate.value / rate.expected.rate,
-                                 rate_text(rate.expected.rate, rate.resource), rate.expected.says);
-  }
 }
 
 /// The job's cores are not the host's fault.
@@ -79,6 +70,15 @@ std::vector<ResultRow> own_work(const Record& record) {
 }
 
 }  // namespace
+
+void hold_against_hardware(Rate& rate) {
+  rate.verdict = rate.expected.verdict_on(rate.value);
+  rate.sentence = fmt::format("{} {}", rate.name, rate_text(rate.value, rate.resource));
+  if (!std::isnan(rate.expected.rate)) {
+    rate.sentence += fmt::format(", {:.0f}% of the {} {}", 100 * rate.value / rate.expected.rate,
+                                 rate_text(rate.expected.rate, rate.resource), rate.expected.says);
+  }
+}
 
 double highest_reading(const Record& record, int rank, double EvidenceRow::* column) {
   const auto highest = record.highest_readings.find(rank);

@@ -20,6 +20,9 @@ struct Rate {
   std::string sentence;
 };
 
+/// Gives it its verdict and its sentence.
+void hold_against_hardware(Rate& rate);
+
 /// For each rank, held against what its hardware should do.
 std::vector<std::vector<Rate>> judge_rates(const Record& record);
 

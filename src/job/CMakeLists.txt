@@ -8,9 +8,12 @@ gpumuster_folder(
           full_verdict.cpp
           job.cpp
           network_runner.cpp
+          peer_examination.cpp
           progress.cpp
           provenance.cpp
           rank_setup.cpp
+          roll_call.cpp
           set_up_faults.cpp
-  USES benchmarks cli evidence output
+          soak_runner.cpp
+  USES benchmarks cli evidence output topology
   LIBRARIES hdf5)

@@ -6,10 +6,17 @@
 #include "src/benchmarks/plan.hpp"
 #include "src/device/diagnosis.hpp"
 #include "src/job/network_runner.hpp"
+#include "src/job/roll_call.hpp"
 #include "src/timing/team_harness.hpp"
 
 namespace gpumuster {
 namespace {
+
+/// Whether it lasts a set time, in samples that each rank takes by itself.
+bool shows_progress(const Case& measured) {
+  return measured.stopping && measured.stopping->seconds > 0 && measured.probes.empty() &&
+         !measured.has_team();
+}
 
 /// Time on top of the deadline, for work that is long by request and not by a fault.
 double extra_seconds(const Case& measured) {
@@ -18,7 +25,7 @@ double extra_seconds(const Case& measured) {
   if (measured.row.where == Where::host && measured.row.elements > short_on_host) {
     return host_seconds_per_element * static_cast<double>(measured.row.elements);
   }
-  return measured.stopping ? measured.stopping->seconds : 0;
+  return measured.stopping && !shows_progress(measured) ? measured.stopping->seconds : 0;
 }
 
 }  // namespace
@@ -76,6 +83,10 @@ void CaseRunner::close_gpu() {
   gpu_.reset();
 }
 
+void CaseRunner::begin_cycle(double seconds_between_readings) {
+  evidence_.value().go_on_for_long(seconds_between_readings);
+}
+
 void CaseRunner::run(const Case& measured, int first_case, int attempt) {
   if (measured.streams) {
     run_streams(measured, first_case, job_, environment_,
@@ -88,15 +99,20 @@ void CaseRunner::run(const Case& measured, int first_case, int attempt) {
     job_.begin(title_of(measured.row),
                {first_case, static_cast<int>(measured.metrics.size()), attempt},
                extra_seconds(measured));
-    const bool takes_part =
-        measured.takes_part && (!measured.in_turns || layout.local_rank[setup_.row.rank] == turn);
-    job_.submit(measure(
+    const bool takes_part = measured.takes_part && !(measured.is_of_soak() && has_failed()) &&
+                            (!measured.in_turns || layout.local_rank[setup_.row.rank] == turn);
+    const Measured rows = measure(
         measured, takes_part,
-        {.rank = setup_.row.rank, .case_row = first_case, .attempt = attempt, .started = clock()}));
+        {.rank = setup_.row.rank, .case_row = first_case, .attempt = attempt, .started = clock()});
+    has_failed_ |= measured.row.where == Where::gpu &&
+                   std::ranges::any_of(rows.results, [](const ResultRow& row) {
+                     return row.status > Status::implausible;
+                   });
+    job_.submit(rows);
   }
 }
 
-ExchangeRunner CaseRunner::exchange_runner() {
+std::unique_ptr<ExchangeRunner> CaseRunner::exchange_runner() {
   const auto watch = [this](const std::function<void()>& load, int case_row, Measured& rows) {
     const std::size_t earlier_readings = evidence_.value().reading_count();
     evidence_->watch(load, setup_.sharers, [&] {
@@ -105,8 +121,9 @@ ExchangeRunner CaseRunner::exchange_runner() {
     report_evidence(earlier_readings, rows);
   };
   const auto keep = [this](const ObservationRow& seen) { evidence_.value().keep({seen}, clock()); };
-  return {job_,   setup_,   environment_, {gpu_.get(), [this] { return clock(); }, watch, keep},
-          suite_, deadline_};
+  return std::make_unique<ExchangeRunner>(
+      job_, setup_, environment_,
+      ExchangeRunner::Lent{gpu_.get(), [this] { return clock(); }, watch, keep}, suite_, deadline_);
 }
 
 Measured CaseRunner::measure(const Case& measured, bool takes_part, ResultRow prototype) {
@@ -131,10 +148,23 @@ Measured CaseRunner::measure(const Case& measured, bool takes_part, ResultRow pr
     return so_far;
   };
 
-  const std::unique_ptr<Workload> work =
-      takes_part ? measure_own_part(measured, measurement, watched) : nullptr;
+  RollCall roll_call(job_, deadline_);
+  const auto on_progress = [&, is_wanted = shows_progress(measured)] {
+    if (is_wanted) {
+      roll_call.note_progress();
+    }
+  };
+  std::unique_ptr<Workload> work =
+      takes_part ? measure_own_part(measured, measurement, watched, on_progress) : nullptr;
   if (evidence_) {
     evidence_->keep(measurement.observations, clock());
+  }
+  if (shows_progress(measured)) {
+    Measured own = rows();
+    job_.hold(own);
+    work.reset();
+    roll_call.wait_for_the_rest();
+    return own;
   }
   if (measured.has_team()) {
     job_.hold(rows());
@@ -152,14 +182,15 @@ Measured CaseRunner::measure(const Case& measured, bool takes_part, ResultRow pr
 }
 
 std::unique_ptr<Workload> CaseRunner::measure_own_part(const Case& measured, Measurement& into,
-                                                       const UnderLoad& under_load) {
+                                                       const UnderLoad& under_load,
+                                                       const std::function<void()>& on_progress) {
   const StoppingRule rule = stopping_rule(measured, suite_, deadline_);
   if (!measured.skip_reason.empty()) {
     into.fail({Status::skipped, measured.skip_reason});
   } else if (measured.row.where == Where::gpu && !setup_.outcome.ok()) {
     into.fail(setup_.outcome);
   } else if (measured.probes.empty()) {
-    return measure_alone(measured, device_for(measured), rule, into, under_load);
+    return measure_alone(measured, device_for(measured), rule, into, under_load, on_progress);
   } else if (const Outcome outcome = measure_in_children(measured, setup_.prober.value(),
                                                          setup_.gpu.value(), rule, into);
              outcome.status == Status::timeout) {

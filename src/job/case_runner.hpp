@@ -25,14 +25,21 @@ class CaseRunner {
   /// Runs the case as one phase, or as one for each turn. Every rank calls it.
   void run(const Case& measured, int first_case, int attempt);
 
+  /// Between two cycles of a soak, which reads the sensors that many seconds apart.
+  void begin_cycle(double seconds_between_readings);
+
+  /// Whether this rank's GPU has failed or given a wrong result. It then sits the soak out.
+  [[nodiscard]] bool has_failed() const { return has_failed_ || !setup_.outcome.ok(); }
+
   /// For the cases between GPUs. Every rank calls it, and closes the runner before its GPU.
-  ExchangeRunner exchange_runner();
+  std::unique_ptr<ExchangeRunner> exchange_runner();
 
  private:
   Measured measure(const Case& measured, bool takes_part, ResultRow prototype);
   /// Gives the workload if it may go on in a team.
   std::unique_ptr<Workload> measure_own_part(const Case& measured, Measurement& into,
-                                             const UnderLoad& under_load);
+                                             const UnderLoad& under_load,
+                                             const std::function<void()>& on_progress);
   void report_evidence(std::size_t first_reading, Measured& into, bool is_last = false);
   [[nodiscard]] Device& device_for(const Case& measured);
   [[nodiscard]] double clock() const;
@@ -43,6 +50,7 @@ class CaseRunner {
   Suite suite_;
   double deadline_;
   double began_;
+  bool has_failed_ = false;
   HostDevice host_;
   std::unique_ptr<Device> gpu_;
   std::optional<Evidence> evidence_;

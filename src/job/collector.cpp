@@ -20,7 +20,7 @@ void Collector::begin_phase(const ExpectedRows& rows) {
   invariant(rows.first_case + rows.cases <= std::ssize(record_.cases),
             "a case is in the record before it runs");
   expected_ = rows;
-  rows_before_phase_ = record_.results.size();
+  rows_before_phase_ = record_.present_results().size();
 }
 
 void Collector::add(int rank, int gather, std::span<const char> measured) {
@@ -37,7 +37,7 @@ std::string Collector::add(const StatusPoll& poll) {
     add(rank, answer.gather, answer.results);
   }
   std::set<std::pair<int, int>> present;
-  for (const BriefResult& row : record_.results | std::views::drop(rows_before_phase_)) {
+  for (const BriefResult& row : record_.present_results() | std::views::drop(rows_before_phase_)) {
     present.emplace(row.rank, row.case_row);
   }
   Measured owed;
@@ -45,11 +45,10 @@ std::string Collector::add(const StatusPoll& poll) {
   for (const Culprit& culprit : culprits_of(poll)) {
     // There a partner's dead port can crash the library of a healthy rank.
     if (culprit.outcome.status == Status::failed && expected_.cases > 0 &&
-        record_.cases.at(expected_.first_case).role == Role::link &&
-        record_.cases.at(expected_.first_case).resource == Resource::network) {
-      crash =
-          fmt::format("rank {} on {} crashed in {}, which blames no hardware; update UCX and MPI",
-                      culprit.rank, record_.ranks.at(culprit.rank).node, culprit.phase);
+        record_.cases.at(expected_.first_case).is_of_network_link()) {
+      crash = fmt::format(
+          "rank {} on {} crashed in {}, which blames no hardware; update MPI, and UCX or libfabric",
+          culprit.rank, record_.ranks.at(culprit.rank).node, culprit.phase);
       continue;
     }
     record_.blame(culprit.rank, culprit.outcome, culprit.phase);

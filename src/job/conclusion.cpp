@@ -3,6 +3,7 @@
 #include "src/base/fatal_error.hpp"
 #include "src/base/streams.hpp"
 #include "src/health/observed.hpp"
+#include "src/job/progress.hpp"
 #include "src/job/set_up_faults.hpp"
 #include "src/launch/allocation.hpp"
 #include "src/output/terminal.hpp"
@@ -24,6 +25,11 @@ Exit print_conclusion(const Record& record, const Saver& saver, bool saved,
                       const std::string& why_cut_short) {
   invariant(record.complete == why_cut_short.empty(), "a complete run is never cut short");
   std::string text = results_table(record) + notes_text(record);
+  if (record.soak.cycle > 0) {
+    text +=
+        fmt::format("The soak lasted {}, in {} cycle{}\n", rough_time_text(record.soak.seconds()),
+                    record.soak.cycle, record.soak.cycle == 1 ? "" : "s");
+  }
   if (saver.file() && saved) {
     text += smaller_launch_note(record.nodes);
     text += fmt::format("{} in {}\n", record.complete ? "Results" : "The results so far are",

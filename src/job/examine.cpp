@@ -47,7 +47,8 @@ std::unique_ptr<Device> open_unless_busy(const Gpu& gpu, const std::string& host
 
 std::vector<Case> plan_for(const Device& device, const Environment& environment) {
   // Two types of a fifth of a second each, twice: a check must be over in seconds.
-  Request request{{.suite = Suite::quick, .dtypes = {"f32", "bf16"}, .soak_seconds = 0.4}};
+  Request request{{.suite = Suite::quick, .dtypes = {"f32", "bf16"}}};
+  request.compute_seconds = 0.2;
   for (const Benchmark& benchmark : environment.benchmarks) {
     if (benchmark.in_check) {
       request.benchmarks.push_back(benchmark.name);

@@ -69,10 +69,8 @@ ExchangeRunner::ExchangeRunner(Job& job, const RankSetup& setup, const Environme
       suite_(suite),
       deadline_(deadline) {
   const Communicator& world = job.world();
-  // The memory test has just freed its memory, which slows the copy engines for a moment.
-  constexpr double rest_seconds = 0.5;
-  job.begin("getting ready for work between GPUs", {}, rest_seconds);
-  std::this_thread::sleep_for(std::chrono::duration<double>(rest_seconds));
+  job.begin("getting ready for work between GPUs", {}, rest_after_memory_test);
+  std::this_thread::sleep_for(std::chrono::duration<double>(rest_after_memory_test));
   const int node = setup.layout.node_of[world.rank()];
   places_ = gather_values(world, GpuPlace{node, setup.row.gpu_model, setup.row.pci_address});
   const Communicator neighbours = world.split(node).value();
@@ -136,6 +134,13 @@ bool ExchangeRunner::takes_part_in(const Round& round) {
           round.step == (route_to(round.partner).has_nvlink ? 0 : round.own_step));
 }
 
+bool ExchangeRunner::sits_out(const Round& round, const ResultRow& prototype) {
+  // A team that hangs in every cycle would keep all other ranks waiting.
+  constexpr int most_faulty_cycles = 3;
+  return has_left_soak_ || !left_out_.empty() ||
+         faulty_cycles_[{prototype.case_row, round.partner}] >= most_faulty_cycles;
+}
+
 void ExchangeRunner::report_nccl(const Case& measured, Measured& rows) {
   if (!nccl_) {
     return;
@@ -162,7 +167,8 @@ void ExchangeRunner::reuse_or_close_nccl(const Team& members) {
 std::vector<Trial> ExchangeRunner::run_round(const Case& measured, const Round& round,
                                              ResultRow prototype, const std::string& skip_reason) {
   const Communicator& world = job_.world();
-  const bool takes_part = takes_part_in(round);
+  const bool takes_part =
+      takes_part_in(round) && !(measured.is_of_soak() && sits_out(round, prototype));
   if (world.max(takes_part ? 1 : 0) == 0) {
     return {};
   }
@@ -183,10 +189,13 @@ std::vector<Trial> ExchangeRunner::run_round(const Case& measured, const Round& 
   Measured rows;
   Measurement measurement(measured);
   if (team && team->size() == 1 && !measured.exchange->works_alone) {
-    ending.outcome = {Status::skipped, "the rest of its team has dropped out"};
+    ending.outcome = {Status::skipped, "the rest of its group has dropped out"};
   }
   if (team && ending.outcome.ok()) {
-    StoppingRule rule = stopping_rule(measured, suite_, deadline_);
+    // Narrowing down is as brief in a soak as before it.
+    const bool is_brief = measured.is_of_soak() && prototype.attempt > 1;
+    StoppingRule rule =
+        is_brief ? stopping_rule(suite_, deadline_) : stopping_rule(measured, suite_, deadline_);
     // These times depend on the slowest of many, and seldom settle.
     rule.most = std::min(rule.most, rule.trusted);
     lent_.watch(
@@ -199,6 +208,9 @@ std::vector<Trial> ExchangeRunner::run_round(const Case& measured, const Round& 
   const bool is_own_fault = !ending.is_of_team && is_finding(ending.outcome.status);
   if (is_own_fault) {
     left_out_ = fmt::format("it failed in {}", title_of(measured.row));
+  }
+  if (measured.is_of_soak() && prototype.attempt == 1 && is_finding(ending.outcome.status)) {
+    ++faulty_cycles_[{prototype.case_row, round.partner}];
   }
   prototype.team = team && ending.is_of_team ? members.front() : -1;
   prototype.path = ending.path;
@@ -297,8 +309,9 @@ int ExchangeRunner::try_smaller_teams(const Case& measured, int first_case,
     if (teams.empty()) {
       break;
     }
-    if (attempt == 2 && world.rank() == 0) {
-      print_to_stderr(fmt::format("trying smaller teams in {}\n", title_of(measured.row)), 0);
+    if (attempt == 2 && world.rank() == 0 && !measured.is_of_soak()) {
+      print_to_stderr(fmt::format("trying smaller groups of GPUs in {}\n", title_of(measured.row)),
+                      0);
     }
     Round round = measured.exchange->rounds.front();
     round.team = -1;
@@ -321,12 +334,14 @@ int ExchangeRunner::try_smaller_teams(const Case& measured, int first_case,
   return attempt;
 }
 
-void ExchangeRunner::run(const Case& measured, int first_case) {
+int ExchangeRunner::run(const Case& measured, int first_case) {
   const ExchangePlan& plan = *measured.exchange;
   const std::string skip_reason = too_long_[series_of(measured.row)];
   std::vector<Trial> trials;
+  int rounds_run = 0;
   for (const Round& round : plan.rounds) {
     trials = run_round(measured, round, {.case_row = first_case}, skip_reason);
+    rounds_run += trials.empty() ? 0 : 1;
   }
   if (measured.row.scope != scope::pair) {
     const bool is_largest = plan.next_bytes == 0 || stops_growing(measured, trials);
@@ -339,6 +354,7 @@ void ExchangeRunner::run(const Case& measured, int first_case) {
       enter_libraries(record.provenance, record.cases);
     });
   }
+  return from_first_rank(job_.world(), rounds_run);
 }
 
 }  // namespace gpumuster

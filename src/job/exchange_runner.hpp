@@ -14,6 +14,9 @@
 
 namespace gpumuster {
 
+/// Seconds. Freeing the memory test's memory slows the copy engines for a moment.
+constexpr double rest_after_memory_test = 0.5;
+
 /// The numbers of the plan's cases between GPUs, from the nearest to the farthest. So a fault is
 /// found in the smallest teams that show it, and a team's NCCL communicator serves many cases.
 std::vector<std::size_t> exchanges_in_order(const std::vector<Case>& plan);
@@ -36,8 +39,13 @@ class ExchangeRunner {
   ExchangeRunner(Job& job, const RankSetup& setup, const Environment& environment, Lent lent,
                  Suite suite, double deadline);
 
-  void run(const Case& measured, int first_case);
+  /// Gives the number of rounds in which some team ran.
+  int run(const Case& measured, int first_case);
+  /// Frees what NCCL holds. A later case starts it again.
   void close();
+
+  /// From now on this rank sits out the cases of the soak.
+  void leave_soak() { has_left_soak_ = true; }
 
  private:
   /// What rank 0 learns of a rank's part in a round.
@@ -50,6 +58,8 @@ class ExchangeRunner {
                 std::unique_ptr<Exchange>& work);
   const GpuRoute& route_to(int rank);
   bool takes_part_in(const Round& round);
+  /// Whether a soak goes on without this rank in that round.
+  bool sits_out(const Round& round, const ResultRow& prototype);
   /// Says what a round has shown of NCCL itself.
   void report_nccl(const Case& measured, Measured& rows);
   void reuse_or_close_nccl(const Team& members);
@@ -84,6 +94,9 @@ class ExchangeRunner {
   Team members_;
   /// Why this rank takes no further part, if it does not.
   std::string left_out_;
+  bool has_left_soak_ = false;
+  /// By case and partner, in how many cycles of the soak this rank's team was faulty.
+  std::map<std::pair<int, int>, int> faulty_cycles_;
   /// By benchmark and variant, why the larger sizes are left out.
   std::map<std::string, std::string> too_long_;
 };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 
 #include "src/base/errors.hpp"
 
@@ -10,8 +11,8 @@ namespace gpumuster {
 
 constexpr double seconds_for_a_verdict = 120;
 
-/// Prints the findings of the verdict on a results file, and gives the status that they call for.
-/// That is `Exit::ok` too where no gpumuster-analyze answers, which it says.
-Exit ask_for_verdict(const std::filesystem::path& file);
+/// Prints the findings of the verdict on a results file, and gives the status that they and the
+/// run's `own` call for. It says so where no gpumuster-analyze answers. `site` may be empty.
+Exit with_verdict(Exit own, const std::filesystem::path& file, const std::string& site);
 
 }  // namespace gpumuster

@@ -65,9 +65,18 @@ void Job::claim_output(const OutputOptions& options) {
 void Job::begin(const std::string& phase, const ExpectedRows& rows, double extra_seconds) {
   // No rank may drop the results that it holds before both collectors have them.
   world_.barrier();
-  watchdog_.begin(phase, extra_seconds);
+  phase_ = rows.cases > 0 ? phase + moment_ : phase;
+  extra_seconds_ = extra_seconds;
+  renew_deadline();
   range_.emplace(phase);
   edit([&](const Record& /*record*/) { collector_->begin_phase(rows); });
+}
+
+void Job::renew_deadline() { watchdog_.begin(phase_, extra_seconds_); }
+
+void Job::enter_cycle(int cycle, const std::string& moment) {
+  moment_ = moment;
+  edit([&](Record& record) { record.enter_cycle(cycle, moment); });
 }
 
 void Job::edit(const std::function<void(Record&)>& change) {
@@ -154,14 +163,15 @@ Exit Job::conclude() {
   return from_first_rank(world_, status);
 }
 
-Exit Job::judge(Exit status) {
-  if (status == Exit::finding || status == Exit::usage) {
+Exit Job::judge(Exit status, const std::string& site) {
+  // Only the verdict knows whether a finding is waived.
+  const bool may_be_waived = from_first_rank(world_, !site.empty());
+  if ((status == Exit::finding && !may_be_waived) || status == Exit::usage) {
     return status;
   }
   begin("judging the results", {}, seconds_for_a_verdict);
   if (world_.rank() == 0 && is_saved_) {
-    const Exit of_verdict = ask_for_verdict(saver_.file().value().path());
-    status = of_verdict == Exit::ok ? status : of_verdict;
+    status = with_verdict(status, saver_.file().value().path(), site);
     edit([&](const Record& /*record*/) { concluded_ = status; });
   }
   return from_first_rank(world_, status);

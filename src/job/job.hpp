@@ -28,6 +28,12 @@ class Job {
   /// Waits for all ranks, and starts a phase.
   void begin(const std::string& phase, const ExpectedRows& rows = {}, double extra_seconds = 0);
 
+  /// Starts the phase's deadline again. Call it where all ranks are known to have got on.
+  void renew_deadline();
+
+  /// The phases and results that follow are of that cycle of the soak. `moment` ends their names.
+  void enter_cycle(int cycle, const std::string& moment);
+
   /// Changes the record, on the ranks that keep one.
   void edit(const std::function<void(Record&)>& change);
 
@@ -47,7 +53,7 @@ class Job {
   Exit conclude();
 
   /// After `conclude` has given that status: the same, or a graver one from the full verdict.
-  Exit judge(Exit status);
+  Exit judge(Exit status, const std::string& site);
 
  private:
   struct LastWords {
@@ -81,6 +87,9 @@ class Job {
   std::mutex last_words_mutex_;
   LastWords last_words_;
 
+  std::string phase_;
+  double extra_seconds_ = 0;
+  std::string moment_;
   std::optional<NvtxRange> range_;
   int gathers_ = 0;
   bool is_saved_ = false;

@@ -12,7 +12,7 @@ namespace gpumuster {
 /// `--adapters` cannot be met. Null if nothing that was selected needs them.
 std::shared_ptr<const network::Fabric> survey_network(Job& job, const RankSetup& setup,
                                                       const Environment& environment,
-                                                      const Selection& selection);
+                                                      const RunOptions& options);
 
 /// Runs a case that has `streams`. `gpu` is null where the rank has none that works.
 void run_streams(const Case& measured, int first_case, Job& job, const Environment& environment,

@@ -11,6 +11,8 @@
 namespace gpumuster {
 namespace {
 
+constexpr double longest_silence = 30;
+
 double set_length_of(const Case& planned) {
   // The network's retests are planned, and seldom run.
   const bool is_retest = planned.streams && planned.streams->attempt > 1;
@@ -52,8 +54,12 @@ double TimeLeft::seconds() const { return set_seconds_ + cases_ * extra_seconds_
 
 // mpirun gives a rank a terminal for stdout even where its own output is a file, so only stderr can
 // tell.
-Progress::Progress(bool speaks, const std::vector<Case>& plan)
-    : speaks_(speaks), on_terminal_(isatty(STDERR_FILENO) != 0), steps_(plan.size()), left_(plan) {}
+Progress::Progress(bool speaks, const std::vector<Case>& plan, double later_seconds)
+    : speaks_(speaks),
+      on_terminal_(isatty(STDERR_FILENO) != 0),
+      steps_(plan.size()),
+      left_(plan),
+      later_seconds_(later_seconds) {}
 
 void Progress::step(const Case& next) {
   const Case* last = std::exchange(current_, &next);
@@ -64,15 +70,22 @@ void Progress::step(const Case& next) {
   ++step_;
   const auto line = [&](const std::string& name) {
     return fmt::format("[{}/{}] {}, about {} left", step_, steps_, name,
-                       rough_time_text(left_.seconds()));
+                       rough_time_text(left_.seconds() + later_seconds_));
   };
-  constexpr double longest_silence = 30;
   if (speaks_ && on_terminal_) {
     // The cursor stays at the line's start, so that whatever is printed next replaces it.
     show_progress("\x1b[K" + line(title_of(next.row)) + "\r");
   } else if (speaks_ && (last == nullptr || last->row.benchmark != next.row.benchmark ||
                          now() - last_line_ > longest_silence)) {
     show_progress(line(next.row.benchmark) + "\n");
+    last_line_ = now();
+  }
+}
+
+void Progress::cycle(int number, double seconds_left) {
+  if (speaks_ && (number == 1 || now() - last_line_ > longest_silence)) {
+    show_progress(
+        fmt::format("[soak] cycle {}, about {} left\n", number, rough_time_text(seconds_left)));
     last_line_ = now();
   }
 }

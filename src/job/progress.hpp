@@ -32,9 +32,12 @@ class TimeLeft {
 /// any case that begins half a minute after the last line.
 class Progress {
  public:
-  Progress(bool speaks, const std::vector<Case>& plan);
+  /// `later_seconds` follow the plan.
+  Progress(bool speaks, const std::vector<Case>& plan, double later_seconds);
 
   void step(const Case& next);
+  /// A cycle of the soak begins.
+  void cycle(int number, double seconds_left);
   void clear() const;
 
  private:
@@ -43,6 +46,7 @@ class Progress {
   std::size_t steps_;
   std::size_t step_ = 0;
   TimeLeft left_;
+  double later_seconds_;
   const Case* current_ = nullptr;
   double step_began_ = now();
   double last_line_ = now();

@@ -11,6 +11,7 @@
 #include "src/cluster/mpi_session.hpp"
 #include "src/device/kokkos_session.hpp"
 #include "src/hdf5/writer.hpp"
+#include "src/transport/port_library.hpp"
 
 namespace gpumuster {
 
@@ -26,8 +27,10 @@ Provenance library_versions() {
     versions.insert(versions.end(), {{"kokkos_version", kokkos_version()},
                                      {"kokkos_backend", build::kokkos_backend}});
   }
-  if constexpr (build::has_ucx) {
-    versions.emplace_back("ucx_version", build::ucx_version);
+  for (const network::PortLibrary& library : network::port_libraries()) {
+    if (library.is_built()) {
+      versions.emplace_back(library.impl + "_version", library.version);
+    }
   }
   return versions;
 }
@@ -46,7 +49,8 @@ Provenance provenance_of(const std::vector<std::string>& arguments) {
        {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_LAUNCH_BLOCKING", "CUDA_MODULE_LOADING",
         "CUDA_MODULE_DATA_LOADING", "CUDA_CACHE_DISABLE", "CUDA_FORCE_PTX_JIT",
         "CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_AUTO_BOOST", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
-        "CUDA_SCALE_LAUNCH_QUEUES", "NVIDIA_TF32_OVERRIDE", "OMP_NUM_THREADS"}) {
+        "CUDA_SCALE_LAUNCH_QUEUES", "NVIDIA_TF32_OVERRIDE", "NCCL_ALGO", "NCCL_PROTO",
+        "NCCL_MAX_NCHANNELS", "NCCL_MAX_CTAS", "NCCL_IB_HCA", "OMP_NUM_THREADS"}) {
     if (const auto value = variable(name)) {
       provenance.emplace_back(name, *value);
     }
@@ -60,7 +64,8 @@ void enter_libraries(const Provenance& versions, std::vector<CaseRow>& cases) {
     const auto known =
         std::ranges::find(versions, library + "_version", &Provenance::value_type::first);
     // Our kernels have a revision, and the network sets the pace of its own test.
-    if (known != versions.end() && library != "cuda" && library != "mpi" && library != "ucx") {
+    if (known != versions.end() && library != "cuda" && library != "mpi" && library != "ucx" &&
+        library != "libfabric") {
       row.library = known->second;
     }
   }

@@ -86,7 +86,8 @@ std::string set_up_fault_in(const Record& record) {
   if (const auto faults = team_faults_in(record);
       !faults.empty() && !record.has_fault() && !has_failing_observation(record)) {
     return fmt::format(
-        "{}. No team could do that work, so no hardware is blamed; NCCL_DEBUG=INFO shows more",
+        "{}. No group of GPUs could do that work, so no hardware is blamed; NCCL_DEBUG=INFO shows "
+        "more",
         team_fault_text(record, *faults.front().row));
   }
   const auto first = std::ranges::find_if(record.ranks, is_excused);

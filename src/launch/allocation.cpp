@@ -31,12 +31,13 @@ std::map<std::string, int> gpus_by_node(const std::string& allocation) {
 }  // namespace
 
 std::vector<NodeRow> allocated_nodes(const std::vector<Host>& hosts,
-                                     const std::optional<std::string>& allocation) {
+                                     const std::optional<std::string>& allocation,
+                                     const std::optional<std::string>& lost) {
   const std::vector<std::string> names = node_names(hosts);
   std::map<std::string, NodeRow> rows;
   for (std::size_t rank = 0; rank < hosts.size(); ++rank) {
     // A rank that has another node's name has that node's count as well.
-    const int gpus = names[rank] == hosts[rank].slurm_name ? hosts[rank].slurm_gpus : 0;
+    const int gpus = names[rank] == hosts[rank].given_name ? hosts[rank].slurm_gpus : 0;
     rows.emplace(names[rank], NodeRow{.node = names[rank], .gpus_allocated = gpus});
   }
 
@@ -58,6 +59,12 @@ std::vector<NodeRow> allocated_nodes(const std::vector<Host>& hosts,
                     .message = "no rank ran on it",
                     .gpus_allocated = gpus};
     }
+  }
+  std::istringstream entries(lost.value_or(""));
+  for (std::string name, why; entries >> name && std::getline(entries >> std::ws, why, ';');) {
+    NodeRow& row = rows[name];
+    row = {
+        .node = name, .status = Status::lost, .message = why, .gpus_allocated = row.gpus_allocated};
   }
 
   std::vector<NodeRow> nodes;

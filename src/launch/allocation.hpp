@@ -15,10 +15,12 @@
 
 namespace gpumuster {
 
-/// A row for each of those nodes, from every rank's host. One without a rank is `skipped`.
+/// A row for each of those nodes, from every rank's host. One without a rank is `skipped`,
+/// unless gpumuster-job has found it dead: `lost` names those, as "n1 why; n2 why".
 std::vector<NodeRow> allocated_nodes(
     const std::vector<Host>& hosts,
-    const std::optional<std::string>& allocation = variable("GPUMUSTER_ALLOCATION"));
+    const std::optional<std::string>& allocation = variable("GPUMUSTER_ALLOCATION"),
+    const std::optional<std::string>& lost = variable("GPUMUSTER_LOST"));
 
 /// A line that says so if the Slurm job has more nodes than these, or else nothing.
 std::string smaller_launch_note(const std::vector<NodeRow>& nodes);

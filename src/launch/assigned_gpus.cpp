@@ -28,8 +28,13 @@ std::vector<std::string> entries_of(const char* name) {
 /// Only a first guess: binding still proves by UUID that no two ranks have the same slice.
 int rank_on_node() {
   // Under mpirun, Slurm's variables describe the step of mpirun's own daemons.
-  const auto of_mpirun = variable("OMPI_COMM_WORLD_LOCAL_RANK");
-  return count_in(of_mpirun.value_or(variable("SLURM_LOCALID").value_or(""))).value_or(0);
+  for (const char* name :
+       {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PALS_LOCAL_RANKID", "SLURM_LOCALID"}) {
+    if (const auto rank = variable(name)) {
+      return count_in(*rank).value_or(0);
+    }
+  }
+  return 0;
 }
 
 int granted_by_slurm(const std::vector<std::string>& listed) {

@@ -196,13 +196,13 @@ std::vector<std::string> node_names(const std::vector<Host>& hosts) {
   // mpirun can hand the first node's environment to all.
   std::map<std::string, std::set<std::string>> claimants;
   for (const Host& host : hosts) {
-    claimants[host.slurm_name].insert(host.hostname);
+    claimants[host.given_name].insert(host.hostname);
   }
   std::vector<std::string> names;
   names.reserve(hosts.size());
   for (const Host& host : hosts) {
-    const bool trusted = !host.slurm_name.empty() && claimants[host.slurm_name].size() == 1;
-    names.push_back(trusted ? host.slurm_name : host.hostname);
+    const bool trusted = !host.given_name.empty() && claimants[host.given_name].size() == 1;
+    names.push_back(trusted ? host.given_name : host.hostname);
   }
   return names;
 }

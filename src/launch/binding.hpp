@@ -58,7 +58,7 @@ std::string too_few_gpus(int seen, int expected);
 /// Throws the `UsageError` for a survey that finds nothing.
 [[noreturn]] void refuse_without_gpus(const Survey& survey);
 
-/// Each rank's node: Slurm's name for it, unless ranks on other hosts claim that name too.
+/// Each rank's node: the name that it was given, unless ranks on other hosts claim that name too.
 std::vector<std::string> node_names(const std::vector<Host>& hosts);
 
 /// A node's ranks take its GPUs in order, near ones first. Throws a `UsageError` if the launch

@@ -16,7 +16,7 @@ namespace {
 
 bool started_apart(int world_size) {
   // Under mpirun, Slurm's variables describe the step of mpirun's own daemons.
-  return world_size == 1 && !variable("OMPI_COMM_WORLD_SIZE") &&
+  return world_size == 1 && !variable("OMPI_COMM_WORLD_SIZE") && !variable("MPI_LOCALNRANKS") &&
          variable("SLURM_STEP_NUM_TASKS").value_or("1") != "1";
 }
 
@@ -64,7 +64,8 @@ std::optional<int> count_in(const std::string& text) {
 Host Host::own() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   check_errno(gethostname(name.data(), name.size()), "gethostname");
-  return {name.data(), variable("SLURMD_NODENAME").value_or(""),
+  const std::string given = variable("GPUMUSTER_NODE").value_or("");
+  return {name.data(), given.empty() ? variable("SLURMD_NODENAME").value_or("") : given,
           count_in(variable("SLURM_GPUS_ON_NODE").value_or("")).value_or(0)};
 }
 

@@ -23,8 +23,8 @@ std::optional<int> count_in(const std::string& text);
 
 struct Host {
   std::string hostname;
-  /// Empty outside Slurm.
-  std::string slurm_name;
+  /// GPUMUSTER_NODE, as for a pod, whose host name is not its node's; or else Slurm's; or empty.
+  std::string given_name;
   /// How many GPUs Slurm gave this step on this node; 0 where it does not say.
   int slurm_gpus = 0;
 
@@ -32,7 +32,7 @@ struct Host {
 
   static void fields(auto&& visit) {
     visit("hostname", &Host::hostname);
-    visit("slurm_name", &Host::slurm_name);
+    visit("given_name", &Host::given_name);
     visit("slurm_gpus", &Host::slurm_gpus);
   }
 };

@@ -1,5 +1,8 @@
 // Chooses the teams that tell which part of a slow or faulty team is the cause. The verdict reads
 // the answer off their results; analysis/gpumuster/checks/gpu_links has that side.
+//
+// A bad team is halved until two GPUs or nodes are left, and mixed anew if both halves are good.
+// Then each of the last two meets partners that are known to be good.
 #pragma once
 
 #include <map>

@@ -120,11 +120,11 @@ FlowRates flow_rates_in(const Record& record, const Fabric& fabric) {
     }
   }
   FlowRates flows;
-  for (const BriefResult& row : record.results) {
+  for (const BriefResult& row : record.present_results()) {
     const CaseRow& measured = record.cases[row.case_row];
     const bool has_rate = row.status == Status::ok && row.answer > 0;
-    if (measured.role == Role::link && measured.resource == Resource::network && row.peer >= 0 &&
-        end_of[row.component] >= 0 && end_of[row.peer] >= 0 && (has_rate || row.answer == 0)) {
+    if (measured.is_of_network_link() && row.peer >= 0 && end_of[row.component] >= 0 &&
+        end_of[row.peer] >= 0 && (has_rate || row.answer == 0)) {
       flows.push_back({end_of[row.peer], end_of[row.component], row.case_row,
                        has_rate ? static_cast<double>(measured.bytes) / row.median : 0,
                        measured.loads_uplinks != 0, row.attempt > 1});

@@ -1,4 +1,6 @@
-// The rounds of a network test, in order. docs/network.md counts them.
+// The rounds of a network test, in order: each port alone, a node's ports at once, retests of slow
+// ports with good partners, all uplinks of each level, and retests of slow switches. Their number
+// follows the rails and the levels, and not the nodes. The pairs of a round are disjoint.
 #pragma once
 
 #include <functional>
@@ -22,7 +24,7 @@ struct Step {
 /// only without topology. The steps keep a reference to the fabric.
 std::vector<Step> schedule_for(const Fabric& fabric, int inside_rounds, bool seeks_groups = true);
 
-/// What the record's results say of that fabric's ends.
+/// What the record's present results say of that fabric's ends.
 FlowRates flow_rates_in(const Record& record, const Fabric& fabric);
 
 }  // namespace gpumuster::network

@@ -19,7 +19,8 @@ std::string transport_of(std::string_view via) {
   const std::size_t kind_end = via.find('/');
   const std::string_view kind = via.substr(0, kind_end);
   if (kind == "P2P" || kind == "SHM") {
-    return std::string(kind);
+    // NVLink to another node.
+    return via.starts_with("P2P/MNNVL") ? "P2P/MNNVL" : std::string(kind);
   }
   if (kind != "NET" && kind != "COLLNET") {
     return "";

@@ -100,7 +100,7 @@ void NcclTeam::join(const Communicator& team) {
       team.broadcast(made == nccl::success ? Bytes(id.bytes, std::end(id.bytes)) : Bytes());
   check(made, "ncclGetUniqueId");
   if (shared.empty()) {
-    throw TeamFault(Status::failed, "the team's first rank could not start NCCL");
+    throw TeamFault(Status::failed, "the group's first rank could not start NCCL");
   }
   std::ranges::copy(shared, id.bytes);
   library_->log().read();

@@ -55,6 +55,18 @@ double level_of(Verdict verdict) {
   return verdict >= Verdict::skipped ? 1 : 0;
 }
 
+void count(const std::vector<Finding>& findings, const std::string& node, Gauge& gauge) {
+  for (const Finding& found : findings) {
+    gauge.add({{"verdict", name_of(found.verdict)},
+               {"node", node},
+               {"kind", std::string(name_of(found.component.kind))},
+               {"component", found.component.name},
+               {"cause", found.cause},
+               {"action", found.action}},
+              1);
+  }
+}
+
 }  // namespace
 
 std::string check_metrics(const Record& record, const NodeHealth& health, std::time_t when) {
@@ -63,6 +75,7 @@ std::string check_metrics(const Record& record, const NodeHealth& health, std::t
   Gauge of_gpu("gpu_verdict", "The GPU's verdict: " + levels);
   Gauge speeds("gpu_speed_ratio", "A rate of the GPU's, over the expected one.");
   Gauge findings("finding", "A finding, with its cause and action.");
+  Gauge waived("waived_finding", "A finding that the site file waives.");
   Gauge time("timestamp_seconds", "When the check ended.");
 
   const std::string& node = record.nodes.at(0).node;
@@ -74,23 +87,22 @@ std::string check_metrics(const Record& record, const NodeHealth& health, std::t
                         {"pci_address", gpu.pci_address},
                         {"uuid", gpu.gpu_uuid},
                         {"model", gpu.gpu_model}};
-    of_gpu.add(labels, level_of(health.gpus.at(gpu.rank).ruling.verdict));
-    for (const Rate& rate : health.gpus.at(gpu.rank).rates) {
+    const GpuHealth& own = health.gpus.at(gpu.rank);
+    of_gpu.add(labels, level_of(own.ruling.verdict));
+    // No alert may fire for what is waived, not even one on its speed.
+    if (own.ruling.verdict == Verdict::waived) {
+      continue;
+    }
+    for (const Rate& rate : own.rates) {
       Labels named = labels;
       named.emplace_back("test", rate.name);
       speeds.add(named, rate.value / rate.expected.rate);
     }
   }
-  for (const Finding& found : health.findings) {
-    findings.add({{"verdict", name_of(found.verdict)},
-                  {"node", node},
-                  {"kind", std::string(name_of(found.component.kind))},
-                  {"component", found.component.name},
-                  {"cause", found.cause},
-                  {"action", found.action}},
-                 1);
-  }
-  return of_node.text() + of_gpu.text() + speeds.text() + findings.text() + time.text();
+  count(health.findings, node, findings);
+  count(health.waived, node, waived);
+  return of_node.text() + of_gpu.text() + speeds.text() + findings.text() + waived.text() +
+         time.text();
 }
 
 }  // namespace gpumuster

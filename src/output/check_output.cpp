@@ -58,12 +58,23 @@ std::string check_json(const Record& record, const NodeHealth& health) {
               {"message", fmt::format("{}", fmt::join(messages, "; "))},
               {"gpus", Json::array()},
               {"findings", Json::array()},
+              {"waived", Json::array()},
+              {"clauses", Json::array()},
               {"not_checked", health.not_checked}};
   for (const RankRow& gpu : record.ranks) {
     answer["gpus"].push_back(json_of(gpu, health.gpus.at(gpu.rank)));
   }
   for (const Finding& finding : health.findings) {
     answer["findings"].push_back(json_of(finding));
+  }
+  for (const Finding& finding : health.waived) {
+    answer["waived"].push_back(json_of(finding));
+  }
+  for (const Clause& clause : health.clauses) {
+    answer["clauses"].push_back({{"key", clause.key},
+                                 {"wanted", clause.wanted},
+                                 {"outcome", name_of(clause.outcome)},
+                                 {"found", clause.found}});
   }
   return answer.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
@@ -84,9 +95,18 @@ std::string check_lines(const Record& record, const NodeHealth& health) {
     }
     add(ruling, fmt::format("{} {}, {}", gpu.node, gpu_name(gpu), gpu.gpu_model));
   }
-  for (const Finding& finding : health.of_node) {
-    const ComponentRow& part = finding.component;
-    add(finding, part.kind == ComponentKind::node ? part.name : part.node + " " + part.name);
+  for (const std::vector<Finding>* findings : {&health.of_node, &health.waived}) {
+    for (const Finding& finding : *findings) {
+      const ComponentRow& part = finding.component;
+      add(finding, part.kind == ComponentKind::node ? part.name : part.node + " " + part.name);
+    }
+  }
+  for (const Clause& clause : health.clauses) {
+    if (clause.outcome == Fulfilment::not_checked) {
+      text += printable(fmt::format("not checked: {} = {}: {}", clause.key, clause.wanted,
+                                    clause.found)) +
+              "\n";
+    }
   }
   if (health.verdict == Verdict::skipped) {
     add({.verdict = Verdict::skipped, .message = nothing_tested}, record.nodes.at(0).node);

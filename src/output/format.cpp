@@ -74,7 +74,7 @@ void extend_table(const SpooledTable<Row>& table, std::size_t& done, Write write
 bool Written::is_worth_updating(const Record& record) const {
   // Under this, a new file costs hardly more than a sync.
   constexpr std::size_t fewest_samples = 1 << 22;
-  return samples >= fewest_samples && excused == record.excused;
+  return samples >= fewest_samples && excused == record.excused.size();
 }
 
 Written write_record(const Record& record, const std::filesystem::path& path, Written written) {
@@ -94,7 +94,9 @@ Written write_record(const Record& record, const std::filesystem::path& path, Wr
   update_table(writer, "sources", record.sources.rows(), written);
   extend_table(record.spooled.results, written.results, [&](auto& rows, hdf5::Placement at) {
     for (std::size_t row = 0; row < rows.size(); ++row) {
-      rows[row].status = record.results[at.first + row].status;
+      if (record.excused.contains(at.first + row)) {
+        rows[row].status = Status::skipped;
+      }
     }
     write_columns(writer, "results", rows, at);
   });
@@ -104,7 +106,7 @@ Written write_record(const Record& record, const std::filesystem::path& path, Wr
   extend_table(record.spooled.samples, written.samples,
                [&](auto& rows, hdf5::Placement at) { writer.column("samples/value", rows, at); });
   writer.close();
-  written.excused = record.excused;
+  written.excused = record.excused.size();
   return written;
 }
 

@@ -71,8 +71,8 @@ std::vector<std::string> line_for(const CaseRow& measured, const Rows& rows, dou
   const std::string impl =
       measured.backend.empty() ? measured.impl : measured.impl + "/" + measured.backend;
   std::vector<std::string> line{
-      measured.benchmark + (measured.variant.empty() ? "" : " " + measured.variant), impl,
-      measured.dtype,
+      measured.benchmark + (measured.variant.empty() ? "" : " " + variant_text(measured.variant)),
+      impl, measured.dtype,
       measured.elements > 0 || !measured.dtype.empty() ? count_text(measured.elements) : "",
       measured.metric};
   if (slowest == nullptr) {
@@ -117,7 +117,8 @@ std::string advice_for(const Outcome& outcome, Subject subject) {
 }
 
 Subject subject_of(const RankRow& rank, const std::set<std::string>& host_phases) {
-  if (host_phases.contains(rank.phase)) {
+  // In a soak the phase goes on to say when it was.
+  if (host_phases.contains(rank.phase.substr(0, rank.phase.find(" (cycle ")))) {
     return Subject::host;
   }
   return rank.gpu_uuid.empty() ? Subject::no_gpu : Subject::gpu;

@@ -19,10 +19,11 @@ enum class Role : std::uint8_t {
   link,     ///< It depends on one partner, and on the link between them.
   audit,    ///< Wrong on purpose, or shown beside such a figure.
   stress,   ///< A load whose answers count. Its time says nothing by itself.
+  soak,     ///< Repeated in every cycle of a soak, and judged a cycle at a time.
 };
 
 constexpr std::string_view name_of(Role role) {
-  constexpr std::array names{"work", "latency", "team", "link", "audit", "stress"};
+  constexpr std::array names{"work", "latency", "team", "link", "audit", "stress", "soak"};
   return names.at(static_cast<std::size_t>(role));
 }
 
@@ -85,6 +86,14 @@ struct CaseRow {
   std::string rate_name;
   /// Whether it is a round of the network test that sends between switches.
   int loads_uplinks = 0;
+  /// For a case of the soak, the name of the role that it has within one cycle.
+  std::string role_in_cycle;
+
+  /// Whether it times a link of the network, in the soak or before.
+  [[nodiscard]] bool is_of_network_link() const {
+    return resource == Resource::network &&
+           (role == Role::link || role_in_cycle == name_of(Role::link));
+  }
 
   static void fields(auto&& visit) {
     visit("benchmark", &CaseRow::benchmark);
@@ -117,6 +126,7 @@ struct CaseRow {
     visit("library", &CaseRow::library);
     visit("rate_name", &CaseRow::rate_name);
     visit("loads_uplinks", &CaseRow::loads_uplinks);
+    visit("role_in_cycle", &CaseRow::role_in_cycle);
   }
 };
 

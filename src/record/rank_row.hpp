@@ -64,6 +64,16 @@ struct RankRow {
   std::string nvlink_domain;
   /// How many GPUs the node's driver has, whether or not the job was given them.
   double gpus_in_node = missing;
+  double default_power_limit_w = missing;
+  /// Bytes a second in one direction, as the driver states them: of one NVLink, and of all the
+  /// links of its NVLink-C2C.
+  double nvlink_rate = missing;
+  double c2c_rate = missing;
+  /// What its NVLinks lead to: "switch" or "gpu". In the second case, the fewest to any one GPU.
+  std::string nvlink_peer;
+  double nvlinks_per_peer = missing;
+  /// Its share of `host_path_bandwidth` when all GPUs under the same bridges use them.
+  double shared_path_bandwidth = missing;
 
   static void fields(auto&& visit) {
     visit("rank", &RankRow::rank);
@@ -115,6 +125,12 @@ struct RankRow {
     visit("nvlinks_up", &RankRow::nvlinks_up);
     visit("nvlink_domain", &RankRow::nvlink_domain);
     visit("gpus_in_node", &RankRow::gpus_in_node);
+    visit("default_power_limit_w", &RankRow::default_power_limit_w);
+    visit("nvlink_rate", &RankRow::nvlink_rate);
+    visit("c2c_rate", &RankRow::c2c_rate);
+    visit("nvlink_peer", &RankRow::nvlink_peer);
+    visit("nvlinks_per_peer", &RankRow::nvlinks_per_peer);
+    visit("shared_path_bandwidth", &RankRow::shared_path_bandwidth);
   }
 };
 

@@ -45,7 +45,15 @@ void Record::describe(RankRow row) {
   blame(row.rank, outcome_of(row), row.phase);
 }
 
+void Record::enter_cycle(int cycle, std::string moment) {
+  if (std::exchange(soak.cycle, cycle) != cycle) {
+    soak.results.clear();
+  }
+  soak.moment = std::move(moment);
+}
+
 void Record::add(Measured more) {
+  std::size_t number = spooled.results.size();
   for (ResultRow& row : more.results) {
     invariant(row.first_sample + row.sample_count <= std::ssize(more.samples),
               "a result comes with all its samples");
@@ -59,18 +67,26 @@ void Record::add(Measured more) {
     row.component = number_of(row.component, row.rank);
     row.peer = number_of(row.peer, row.partner);
     row.first_sample += std::ssize(spooled.samples);
-    if (is_finding(row.status)) {
-      findings.emplace(results.size(), row);
+    row.cycle = soak.cycle;
+    if (is_finding(row.status) &&
+        (row.cycle == 0 || soak.with_findings.emplace(row.rank, row.case_row).second)) {
+      findings.emplace(number, row);
+    }
+    ++number;
+    if (row.cycle > 0 && row.status == Status::ok) {
+      soak.started = std::fmin(soak.started, row.started);
+      soak.ended = std::fmax(soak.ended, row.ended);
     }
     // The audit's figures are wrong on purpose.
     if (is_finding(row.status) && row.team < 0 && its_case.role != Role::audit) {
-      blame(row.rank, outcome_of(row), title_of(its_case));
+      blame(row.rank, outcome_of(row), title_of(its_case) + soak.moment);
     }
     if (row.team >= 0 && (row.status == Status::ok || row.status == Status::wrong)) {
       run_by_a_team.insert(row.case_row);
     }
-    results.push_back({row.median, row.answer, row.rank, row.case_row, row.component, row.peer,
-                       row.team, static_cast<std::uint8_t>(row.attempt), row.status, row.cache});
+    (row.cycle > 0 ? soak.results : results)
+        .push_back({row.median, row.answer, row.rank, row.case_row, row.component, row.peer,
+                    row.team, static_cast<std::uint8_t>(row.attempt), row.status, row.cache});
   }
   for (const EvidenceRow& reading : more.evidence) {
     EvidenceRow& highest = highest_readings[reading.rank];
@@ -90,7 +106,14 @@ void Record::add(Measured more) {
   for (Observation& seen : more.observations) {
     for (const int component : components.enter_by_address(seen.of)) {
       seen.row.component = component;
-      observations_by_rank[more.observer].push_back(seen.row);
+      std::vector<ObservationRow>& known = observations_by_rank[more.observer];
+      // Those of no observer come again in every cycle of a soak.
+      const auto is_same = [&](const ObservationRow& row) {
+        return row.component == component && pack(row) == pack(seen.row);
+      };
+      if (more.observer >= 0 || soak.cycle == 0 || std::ranges::none_of(known, is_same)) {
+        known.push_back(seen.row);
+      }
     }
   }
   enter_sources(more, *this);
@@ -130,8 +153,11 @@ std::vector<ObservationRow> Record::observations() const {
 }
 
 void Record::excuse(std::size_t row) {
-  results.at(row).status = Status::skipped;
-  excused += findings.erase(row);
+  if (row < results.size()) {
+    results[row].status = Status::skipped;
+  }
+  findings.erase(row);
+  excused.insert(row);
 }
 
 void Record::blame(int rank, const Outcome& outcome, const std::string& phase) {
@@ -171,8 +197,8 @@ bool Record::leaves_something_untested() const {
 
 std::string title_of(const CaseRow& row) {
   std::string title = row.benchmark;
-  for (const std::string& part :
-       {row.variant, row.impl, row.dtype, row.elements > 0 ? count_text(row.elements) : ""}) {
+  for (const std::string& part : {variant_text(row.variant), row.impl, row.dtype,
+                                  row.elements > 0 ? count_text(row.elements) : ""}) {
     title += part.empty() ? "" : " " + part;
   }
   return title;

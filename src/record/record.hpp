@@ -49,6 +49,23 @@ struct Measured {
   }
 };
 
+/// How far a soak has come. It holds nothing that grows with the cycles.
+struct SoakState {
+  /// 0 before the soak.
+  int cycle = 0;
+  /// What follows a case's title to say when it ran.
+  std::string moment;
+  /// Of its first sound result, and of its last.
+  double started = missing;
+  double ended = missing;
+  /// Those of this cycle alone.
+  std::deque<BriefResult> results;
+  /// The ranks and cases that are among the record's `findings`.
+  std::set<std::pair<int, int>> with_findings;
+
+  [[nodiscard]] double seconds() const { return ended > started ? ended - started : 0; }
+};
+
 /// Everything that a results file holds.
 struct Record {
   Provenance provenance;
@@ -64,12 +81,13 @@ struct Record {
     SpooledTable<double> samples;
     SpooledTable<EvidenceRow> evidence;
   } spooled;
-  /// One for each of `spooled.results`. Where the two differ, this one's status holds.
+  /// One for each of `spooled.results`, up to the soak.
   std::deque<BriefResult> results;
-  /// The rows that came with a finding, by their number.
+  SoakState soak;
+  /// The rows that came with a finding, by their number, but for a soak's repeats of one.
   std::map<std::size_t, ResultRow> findings;
-  /// How many of those have been excused since, and are no longer among them.
-  std::size_t excused = 0;
+  /// Those that have been excused since, and count as skipped.
+  std::set<std::size_t> excused;
   /// The cases in which some team got as far as a result.
   std::set<int> run_by_a_team;
   /// The highest of each column, for every rank that has readings.
@@ -83,6 +101,14 @@ struct Record {
 
   /// Takes in a rank's rows. One with a finding becomes that rank's status, unless it is a team's.
   void add(Measured more);
+
+  /// The rows that follow are of that cycle of the soak.
+  void enter_cycle(int cycle, std::string moment);
+
+  /// In a soak those of its present cycle, and else all.
+  [[nodiscard]] const std::deque<BriefResult>& present_results() const {
+    return soak.cycle > 0 ? soak.results : results;
+  }
 
   /// Turns one of the `findings` into a row that was skipped.
   void excuse(std::size_t row);

@@ -44,6 +44,8 @@ struct ResultRow {
   std::string path;
   /// The number of the CUDA error behind the status, or 0.
   int cuda_error = 0;
+  /// Of the soak, from 1. The record fills it in.
+  int cycle = 0;
 
   static void fields(auto&& visit) {
     visit("rank", &ResultRow::rank);
@@ -68,10 +70,11 @@ struct ResultRow {
     visit("team", &ResultRow::team);
     visit("path", &ResultRow::path);
     visit("cuda_error", &ResultRow::cuda_error);
+    visit("cycle", &ResultRow::cycle);
   }
 };
 
-/// What the running job still needs of a row. A collector has one in memory for every row.
+/// What the running job still needs of a row. A collector has these in memory.
 struct BriefResult {
   double median;
   double answer;

@@ -31,9 +31,9 @@ std::vector<TeamFaultRow> team_faults_in(const Record& record) {
 }
 
 std::string team_fault_text(const Record& record, const ResultRow& row) {
-  return fmt::format("the team of rank {} on {}, in {}: {}", row.rank,
+  return fmt::format("the group of rank {} on {}, in {}{}: {}", row.rank,
                      record.ranks.at(row.rank).node, title_of(record.cases.at(row.case_row)),
-                     row.message);
+                     row.cycle > 0 ? fmt::format(" (cycle {})", row.cycle) : "", row.message);
 }
 
 }  // namespace gpumuster

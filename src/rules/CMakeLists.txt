@@ -5,7 +5,8 @@ file(READ ${rules_file} rules_text)
 configure_file(rules_text.cpp.in ${PROJECT_BINARY_DIR}/generated/rules_text.cpp @ONLY)
 
 gpumuster_folder(
-  SOURCES rules.cpp
+  SOURCES architectures.cpp
+          rules.cpp
           ${PROJECT_BINARY_DIR}/generated/rules_text.cpp
   USES base
   LIBRARIES nlohmann_json::nlohmann_json)

@@ -11,7 +11,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::array verdict_names{"pass", "note", "skipped", "inconclusive", "warn", "fail"};
+constexpr std::array verdict_names{"pass",         "note", "waived", "skipped",
+                                   "inconclusive", "warn", "fail"};
 
 Verdict verdict_of(const Json& entry, const char* key = "verdict") {
   const std::string name = entry.value(key, "note");
@@ -88,14 +89,34 @@ void read_rates(const Json& all, Rules& into) {
     into.fabric[part] = limits_of(entry);
   }
   for (const auto& [basis, entry] : all.at("floors").items()) {
-    into.floors[basis] = {entry.at("says"), limits_of(entry)};
+    into.floors[basis] = {entry.at("rests_on"), limits_of(entry)};
   }
+}
+
+void read_machines(const Json& all, Rules& into) {
   for (const Json& entry : all.at("models")) {
-    into.models.push_back({entry.at("name"), entry.at("power_limit_w")});
-    for (const auto& [name, figure] : entry.at("figures").items()) {
-      into.models.back().figures[name] = {figure.at("value"), figure.at("basis")};
+    into.models.push_back(
+        {entry.at("name"), entry.at("power_limit_w"), numbers_of(entry.at("measured"))});
+  }
+  for (const auto& [capability, entry] : all.at("architectures").items()) {
+    if (capability != "usual") {
+      Figures& own = into.architectures[std::stod(capability)] = numbers_of(entry);
+      own.merge(numbers_of(all.at("architectures").at("usual")));
     }
   }
+  for (const Json& family : all.at("families")) {
+    if (family.contains("c2c_gb_per_s")) {
+      into.c2c_rates[family.at("name")] = 1e9 * family.at("c2c_gb_per_s").get<double>();
+    }
+  }
+  const Json& future = all.at("future");
+  into.future_large = std::stod(future.at("large").get<std::string>());
+  into.future_small = std::stod(future.at("small").get<std::string>());
+  into.large_from = 1e9 * future.at("large_from_gb_per_s").get<double>();
+  into.tensor_cuts = numbers_of(all.at("tensor_cuts"));
+  into.c2c_share = all.at("c2c").at("share");
+  into.nvlink_step = 1e9 * all.at("nvlink_step_gb_per_s").get<double>();
+  into.pairs = numbers_of(all.at("pairs"));
 }
 
 Rules read_rules() {
@@ -104,16 +125,21 @@ Rules read_rules() {
              .host_memory = numbers_of(all.at("host_memory")),
              .peers = numbers_of(all.at("peers")),
              .pcie_lane_gb_per_s = numbers_of(all.at("pcie_lane_gb_per_s")),
-             .f32_lanes_per_multiprocessor = numbers_of(all.at("f32_lanes_per_multiprocessor")),
              .bus_factors = numbers_of(all.at("bus_factors")),
              .evidence = all.at("evidence"),
              .shared_log = all.at("remarks").at("shared_log"),
              .unknown_reset = all.at("remarks").at("unknown_reset"),
              .nvlink_cards = all.at("nvlinks").at("cards"),
+             .nvlink_cards_in_fours = all.at("nvlinks").at("cards_in_fours"),
              .nvlinks_built = numbers_of(all.at("nvlinks").at("built"))};
   read_causes(all.at("causes"), read);
+  for (const auto& [key, entry] : all.at("clauses").items()) {
+    read.clauses[key] = {entry.at("type"), entry.value("is", "") == "exactly", entry.at("says"),
+                         entry.at("cause"), entry.at("unread")};
+  }
   read_errors(all, read);
   read_rates(all, read);
+  read_machines(all, read);
   return read;
 }
 
@@ -135,13 +161,8 @@ bool is_card(const std::string& model) {
   return std::regex_search(model, std::regex(rules().nvlink_cards));
 }
 
-double nvlinks_built(const std::string& model) {
-  for (const auto& [pattern, count] : rules().nvlinks_built) {
-    if (std::regex_search(model, std::regex(pattern))) {
-      return count;
-    }
-  }
-  return missing;
+bool is_bridged_in_twos(const std::string& model) {
+  return is_card(model) && !std::regex_search(model, std::regex(rules().nvlink_cards_in_fours));
 }
 
 double bus_factor(const std::string& collective, double ranks) {

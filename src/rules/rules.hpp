@@ -12,7 +12,7 @@
 namespace gpumuster {
 
 /// From best to worst.
-enum class Verdict : std::uint8_t { pass, note, skipped, inconclusive, warn, fail };
+enum class Verdict : std::uint8_t { pass, note, waived, skipped, inconclusive, warn, fail };
 
 std::string name_of(Verdict verdict);
 
@@ -88,25 +88,37 @@ struct ResourceRule {
 };
 
 struct FloorRule {
-  std::string says;
+  std::string rests_on;
   Limits shares;
 };
 
-struct ModelFigure {
-  double value = missing;
-  std::string basis;
+/// A key of a site file's contract.
+struct ClauseRule {
+  /// "pattern", "count" or "number".
+  std::string type;
+  /// Otherwise a higher number meets it too.
+  bool is_exact = false;
+  /// With {} for the values that were seen.
+  std::string says;
+  std::string cause;
+  /// Why a node may have no value.
+  std::string unread;
 };
+
+using Figures = std::map<std::string, double>;
 
 struct ModelRule {
   /// A regular expression for the whole name.
   std::string name;
   double power_limit_w = missing;
-  std::map<std::string, ModelFigure> figures;
+  /// In Tflop/s, and for "memory" as a share of the peak.
+  Figures measured;
 };
 
 struct Rules {
   std::map<std::string, std::string> actions;
   std::map<std::string, CauseRule> causes;
+  std::map<std::string, ClauseRule> clauses;
   std::map<std::string, StatusRule> statuses;
   std::map<int, CudaErrorRule> cuda_errors;
   /// The code of each Xid's cause.
@@ -116,9 +128,21 @@ struct Rules {
   std::map<std::string, Limits> fabric;
   std::map<std::string, FloorRule> floors;
   std::vector<ModelRule> models;
+  /// By compute capability, each with the figures of "usual" where it has none.
+  std::map<double, Figures> architectures;
+  /// The capabilities whose figures a newer one takes, and the memory bandwidth that decides.
+  double future_large = missing;
+  double future_small = missing;
+  double large_from = missing;
+  /// For a regular expression, the share of its architecture's tensor cores that the model has.
+  Figures tensor_cuts;
+  /// For a regular expression, the rate of the model's NVLink-C2C.
+  Figures c2c_rates;
+  double c2c_share = missing;
+  double nvlink_step = missing;
+  Figures pairs;
   std::map<std::string, double> peers;
   std::map<std::string, double> pcie_lane_gb_per_s;
-  std::map<std::string, double> f32_lanes_per_multiprocessor;
   std::map<std::string, double> bus_factors;
   /// The words for each source of evidence.
   std::map<std::string, std::string> evidence;
@@ -128,6 +152,7 @@ struct Rules {
   std::string unknown_reset;
   /// Regular expressions for a part of a model's name.
   std::string nvlink_cards;
+  std::string nvlink_cards_in_fours;
   std::map<std::string, double> nvlinks_built;
 };
 
@@ -139,8 +164,8 @@ CudaErrorRule rule_for_cuda_error(int code);
 /// Whether the model is a card in a slot, whose NVLinks work only through bridges.
 bool is_card(const std::string& model);
 
-/// How many NVLinks the model is built to use. Missing where the rules do not say.
-double nvlinks_built(const std::string& model);
+/// Whether it is a card whose bridges join no more than two.
+bool is_bridged_in_twos(const std::string& model);
 
 /// Bus bandwidth over algorithm bandwidth, as nccl-tests defines them.
 double bus_factor(const std::string& collective, double ranks);

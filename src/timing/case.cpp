@@ -16,6 +16,11 @@ std::vector<CaseRow> Case::rows() const {
     added.rate_name = added.rated != 0 ? row.rate_name : "";
     added.same_bits = metric.role == Role::work ? row.same_bits : 0;
     added.fresh_process = probes.empty() ? 0 : 1;
+    if (is_of_soak()) {
+      added.role_in_cycle = name_of(metric.role);
+      added.role = Role::soak;
+      added.headline = 0;
+    }
     if (!metric.has_rate) {
       added.bytes = 0;
       added.operations = 0;

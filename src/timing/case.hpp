@@ -54,13 +54,25 @@ struct ProbeTask {
   bool sees_all_gpus = false;
 };
 
+using MakeWorkload = std::function<std::unique_ptr<Workload>(Device&)>;
+
+/// A case's part in each cycle of a soak.
+struct Soaking {
+  /// The weight of its benchmark in a cycle's time, which that one's cases divide.
+  double weight = 0;
+  /// The shortest stretch whose speed can be held against another's.
+  double least_seconds = 0;
+  /// In place of the case's own, if there is one.
+  MakeWorkload make;
+};
+
 /// One configuration of a benchmark. Every rank lists the same cases in the same order.
 struct Case {
   /// The plan fills in `benchmark`, and each metric the rest of its own row.
   CaseRow row;
   std::vector<Metric> metrics;
   /// Either this, or `probes`.
-  std::function<std::unique_ptr<Workload>(Device&)> make;
+  MakeWorkload make;
   std::vector<ProbeTask> probes;
   /// Or else these, with one metric and a rule for `stopping`.
   std::optional<Streams> streams;
@@ -73,8 +85,12 @@ struct Case {
   /// How often one sample repeats the work. Times are for one repeat.
   int repeats = 1;
   double busy_seconds = 0;
-  /// In place of the suite's. Its seconds are added to the deadline.
+  /// In place of the suite's.
   std::optional<StoppingRule> stopping;
+  /// If not 0, a row keeps only the means over so many equal stretches of its samples.
+  std::size_t stretches = 0;
+  /// If a soak repeats it. Of a series of sizes between GPUs it takes the largest that has run.
+  std::optional<Soaking> soak;
   /// Whether a node's ranks run it one after another.
   bool in_turns = false;
   /// If there is one, the case's rows are `skipped`.
@@ -86,6 +102,7 @@ struct Case {
   int partner = -1;
 
   [[nodiscard]] std::vector<CaseRow> rows() const;
+  [[nodiscard]] bool is_of_soak() const { return row.role == Role::soak; }
   [[nodiscard]] bool has_team() const;
   [[nodiscard]] bool has(Interval interval) const;
 };

@@ -189,7 +189,7 @@ class ExchangeSampler {
     const int speaker = -team_.max(trouble_ == worst ? -team_.rank() : -team_.size());
     Outcome told = outcome_;
     if (worst == Trouble::own && is_finding(told.status)) {
-      told = {Status::skipped, fmt::format("rank {} of its team has failed", tools_.rank)};
+      told = {Status::skipped, fmt::format("rank {} of its group has failed", tools_.rank)};
     }
     told = unpack<Outcome>(team_.broadcast(pack(told), speaker));
     return trouble_ == Trouble::own ? Ending{outcome_, false} : Ending{told};

@@ -148,7 +148,8 @@ void stream(std::vector<FlowSampler>& samplers, const Communicator& world, bool 
 }  // namespace
 
 Measured measure_flows(Flows flows, const Communicator& world, const StoppingRule& rule,
-                       double patience, const ResultRow& prototype) {
+                       double patience, const ResultRow& prototype,
+                       const std::function<void()>& on_progress) {
   const NvtxRange range("flows");
   std::vector<FlowSampler> samplers;
   samplers.reserve(flows.ends.size());
@@ -157,8 +158,10 @@ Measured measure_flows(Flows flows, const Communicator& world, const StoppingRul
   }
   world.barrier();
   for (const StoppingRule& each : {StoppingRule::exactly(0), rule}) {
-    stream(samplers, world, true, each);
-    stream(samplers, world, false, each);
+    for (const bool is_first_half : {true, false}) {
+      on_progress();
+      stream(samplers, world, is_first_half, each);
+    }
   }
   Measured measured{.observations = std::move(flows.observations)};
   for (FlowSampler& sampler : samplers) {

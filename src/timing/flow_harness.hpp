@@ -11,7 +11,9 @@ namespace gpumuster {
 /// calls it. A row is what its `component` received from its `peer`: a sample is the time for a
 /// message over a stretch of the stream, and `answer` is how many arrived. A flow in which nothing
 /// moves for `patience` seconds is given up. It blames no rank, since either end may be at fault.
+/// All ranks call `on_progress` together, before each stream.
 Measured measure_flows(Flows flows, const Communicator& world, const StoppingRule& rule,
-                       double patience, const ResultRow& prototype);
+                       double patience, const ResultRow& prototype,
+                       const std::function<void()>& on_progress);
 
 }  // namespace gpumuster

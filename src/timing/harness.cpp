@@ -19,8 +19,9 @@ double thread_cpu_seconds() {
 
 class Sampler {
  public:
-  Sampler(const Case& measured, Workload& work, Device& device, Measurement& into)
-      : case_(measured), work_(work), device_(device), into_(into) {}
+  Sampler(const Case& measured, Workload& work, Device& device, Measurement& into,
+          const std::function<void()>& on_progress)
+      : case_(measured), work_(work), device_(device), into_(into), on_progress_(on_progress) {}
 
   /// Never gated: the driver loads a kernel at its first launch, and waits for the GPU to do so.
   void first_call() {
@@ -69,6 +70,7 @@ class Sampler {
       work_.finish();
       const std::optional<double> seconds = device_.elapsed();
       work_.check();
+      on_progress_();
       if (!seconds) {
         ++failed_gates;
         continue;
@@ -102,6 +104,7 @@ class Sampler {
       const double total = now() - start;
       into_.add(Interval::cpu, thread_cpu_seconds() - cpu_start);
       work_.check();
+      on_progress_();
       samples.push_back(total - case_.busy_seconds);
       into_.add(Interval::enqueue, enqueued - start);
       into_.add(Interval::total, total);
@@ -114,6 +117,7 @@ class Sampler {
   Workload& work_;
   Device& device_;
   Measurement& into_;
+  const std::function<void()>& on_progress_;
 };
 
 }  // namespace
@@ -133,14 +137,15 @@ Cache prepare_cache(const Case& measured, Device& device) {
 
 std::unique_ptr<Workload> measure_alone(const Case& measured, Device& device,
                                         const StoppingRule& rule, Measurement& into,
-                                        const UnderLoad& under_load) {
+                                        const UnderLoad& under_load,
+                                        const std::function<void()>& on_progress) {
   std::unique_ptr<Workload> work;
   double answer = missing;
   const Outcome outcome = attempt([&] {
     // A broken context shows here, and not inside Kokkos, which would abort over it.
     device.synchronize();
     work = measured.make(device);
-    Sampler sampler(measured, *work, device, into);
+    Sampler sampler(measured, *work, device, into, on_progress);
     sampler.first_call();
     const auto load = [&] {
       sampler.warm_up(rule.warm_up_seconds);

@@ -18,9 +18,10 @@ using UnderLoad = std::function<void(const std::function<void()>& load)>;
 
 /// Sets the case up, keeps its first call, warms it, samples it, and checks results and rates.
 /// Returns the workload if its results were right. Nothing that the workload throws gets out.
-std::unique_ptr<Workload> measure_alone(const Case& measured, Device& device,
-                                        const StoppingRule& rule, Measurement& into,
-                                        const UnderLoad& under_load = nullptr);
+/// `on_progress` is called after every sample.
+std::unique_ptr<Workload> measure_alone(
+    const Case& measured, Device& device, const StoppingRule& rule, Measurement& into,
+    const UnderLoad& under_load = nullptr, const std::function<void()>& on_progress = [] {});
 
 /// Empties the cache before a sample if the case's data would not fit in it, and waits for that.
 Cache prepare_cache(const Case& measured, Device& device);

@@ -1,5 +1,6 @@
 #include "src/timing/measurement.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "src/base/statistics.hpp"
@@ -12,9 +13,26 @@ auto only(Interval wanted) {
   return [wanted](Interval interval) { return interval == wanted; };
 }
 
+std::vector<double> means_over(std::size_t stretches, std::span<const double> samples,
+                               double median) {
+  // One sample that waited for something else must not look like a slow stretch.
+  const double longest = median > 0 ? 3 * median : HUGE_VAL;
+  std::vector<double> means;
+  for (std::size_t stretch = 0; stretch < stretches; ++stretch) {
+    const std::size_t first = samples.size() * stretch / stretches;
+    const std::size_t count = samples.size() * (stretch + 1) / stretches - first;
+    double sum = 0;
+    for (const double sample : samples.subspan(first, count)) {
+      sum += std::min(sample, longest);
+    }
+    means.push_back(sum / static_cast<double>(count));
+  }
+  return means;
+}
+
 }  // namespace
 
-void add_row(ResultRow row, const Series& series, Measured& measured) {
+void add_row(ResultRow row, const Series& series, Measured& measured, std::size_t stretches) {
   const Summary summary = summarize(series.samples);
   enter_outcome(series.outcome, row);
   row.median = summary.median;
@@ -24,9 +42,12 @@ void add_row(ResultRow row, const Series& series, Measured& measured) {
   row.first_call = series.first;
   row.answer = series.answer;
   row.first_sample = std::ssize(measured.samples);
-  row.sample_count = std::ssize(series.samples);
+  const std::vector<double> kept = stretches > 0 && stretches < series.samples.size()
+                                       ? means_over(stretches, series.samples, summary.median)
+                                       : series.samples;
+  row.sample_count = std::ssize(kept);
   measured.results.push_back(row);
-  measured.samples.insert(measured.samples.end(), series.samples.begin(), series.samples.end());
+  measured.samples.insert(measured.samples.end(), kept.begin(), kept.end());
 }
 
 void Measurement::add(Interval interval, double seconds) {
@@ -74,7 +95,7 @@ Measured Measurement::rows(ResultRow prototype) const {
   prototype.partner = case_.partner;
   for (const Series& series : series_) {
     if (!series.samples.empty() || !series.outcome.ok()) {
-      add_row(prototype, series, measured);
+      add_row(prototype, series, measured, case_.stretches);
     }
     ++prototype.case_row;
   }

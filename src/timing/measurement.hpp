@@ -16,8 +16,9 @@ struct Series {
   double answer = missing;
 };
 
-/// Adds `row` with the series' outcome, statistics and samples.
-void add_row(ResultRow row, const Series& series, Measured& measured);
+/// Adds `row` with the series' outcome, statistics and samples, or the means over that many
+/// `stretches` of them.
+void add_row(ResultRow row, const Series& series, Measured& measured, std::size_t stretches = 0);
 
 /// A case's samples as they are taken, a series for each of its metrics.
 class Measurement {

@@ -19,6 +19,7 @@ MessageSlots::MessageSlots(Index message_bytes, int count, Device* gpu)
 #if GPUMUSTER_HAS_CUDA
   if (gpu != nullptr) {
     memory_ = cuda::allocate<char>(2 * pattern_.size());
+    cuda::check(cudaGetDevice(&gpu_ordinal_), "cudaGetDevice");
   }
 #endif
   if (!memory_) {

@@ -17,6 +17,9 @@ class MessageSlots {
   MessageSlots(Index message_bytes, int count, Device* gpu);
 
   [[nodiscard]] int count() const { return count_; }
+  [[nodiscard]] Index message_bytes() const { return message_bytes_; }
+  /// CUDA's number for the GPU that holds them. 0 in the host's memory.
+  [[nodiscard]] int gpu_ordinal() const { return gpu_ordinal_; }
   [[nodiscard]] std::span<char> all() const { return {memory_.get(), 2 * pattern_.size()}; }
   [[nodiscard]] std::span<char> slot(bool is_outgoing, std::int64_t message) const;
 
@@ -30,6 +33,7 @@ class MessageSlots {
   Index message_bytes_;
   int count_;
   Device* gpu_;
+  int gpu_ordinal_ = 0;
   Bytes pattern_;
   std::shared_ptr<char> memory_;
 };

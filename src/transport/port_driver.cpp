@@ -3,28 +3,19 @@
 #include <algorithm>
 #include <array>
 
-#include "build.hpp"
 #include "src/cluster/agreement.hpp"
 #include "src/device/diagnosis.hpp"
 
 namespace gpumuster::network {
 
-namespace {
-
-bool has_ucx_library() {
-  if constexpr (build::has_ucx) {
-    return can_load_ucx();
-  }
-  return false;
-}
-
-}  // namespace
-
-PortDriver::PortDriver(const Fabric& fabric, const Communicator& world, Device* gpu,
-                       const std::filesystem::path& root)
-    : fabric_(fabric), rank_(world.rank()) {
+PortDriver::PortDriver(const Fabric& fabric, PortLibrary library, const Communicator& world,
+                       Device* gpu, const std::filesystem::path& root)
+    : fabric_(fabric),
+      library_(std::move(library)),
+      message_bytes_(message_bytes_for(fabric.ends)),
+      rank_(world.rank()) {
   std::vector<Contact> own;
-  // The RDMA ports that UCX has opened, and those that it has not.
+  // The RDMA ports that the library has opened, and those that it has not.
   std::array counts{0, 0};
   for (int end = 0; end < std::ssize(fabric.ends); ++end) {
     if (const Port& port = fabric.ends[end].port; fabric.ends[end].rank == rank_) {
@@ -33,13 +24,14 @@ PortDriver::PortDriver(const Fabric& fabric, const Communicator& world, Device* 
     }
   }
   world.sum_in_place<int>(counts);
+  const bool is_ucx = library_.impl == "ucx";
   for (Contact& contact : own) {
     const Port& port = fabric.ends[contact.end].port;
-    // A fabric that UCX does not know is no fault, and neither is a node without UCX.
-    if (port.is_connectx && contact.address.empty() && has_ucx_library()) {
-      observe(contact.end, "tcp-fallback", contact.why_not);
+    // A fabric that the library does not know is no fault, and neither is a node without it.
+    if (library_.should_drive(port) && contact.address.empty() && library_.can_load()) {
+      observe(contact.end, is_ucx ? "tcp-fallback" : "no-provider", contact.why_not);
     }
-    if (counts[1] > counts[0] && port.is_rdma()) {
+    if (is_ucx && counts[1] > counts[0] && port.is_rdma()) {
       ports_.erase(contact.end);
       contact = port.is_connectx && !port.interface.empty()
                     ? open(contact.end, false, gpu, root)
@@ -59,16 +51,14 @@ PortDriver::Contact PortDriver::open(int end, bool by_rdma, Device* gpu,
                                      const std::filesystem::path& root) {
   Contact contact{.end = end};
   const Outcome outcome = attempt([&] {
-    if constexpr (build::has_ucx) {
-      auto port = open_with_ucx(fabric_.ends[end].port, by_rdma, gpu, root);
-      contact.address = port->address();
-      contact.by_rdma = port->path().by_rdma;
-      contact.from_gpu = port->path().from_gpu;
-      if (port->path().lacks_gpudirect) {
-        observe(end, "gpudirect-off");
-      }
-      ports_[end] = std::move(port);
+    auto port = library_.open(fabric_.ends[end].port, by_rdma, message_bytes_, gpu, root);
+    contact.address = port->address();
+    contact.by_rdma = port->path().by_rdma;
+    contact.from_gpu = port->path().from_gpu;
+    if (port->path().lacks_gpudirect) {
+      observe(end, "gpudirect-off");
     }
+    ports_[end] = std::move(port);
   });
   if (!outcome.ok() && gpu != nullptr) {
     // A sick GPU must not leave its port untested.
@@ -81,7 +71,7 @@ PortDriver::Contact PortDriver::open(int end, bool by_rdma, Device* gpu,
 void PortDriver::observe(int end, const char* cause, const std::string& detail) {
   const std::string& node = fabric_.nodes[fabric_.ends[end].node].name;
   observations_.push_back(
-      {{.name = node, .node = node}, {.cause = cause, .source = "ucx", .detail = detail}});
+      {{.name = node, .node = node}, {.cause = cause, .source = library_.impl, .detail = detail}});
 }
 
 ComponentRow PortDriver::component_of(int end) const {

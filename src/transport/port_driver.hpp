@@ -7,7 +7,7 @@
 
 #include "src/cluster/communicator.hpp"
 #include "src/network/rounds.hpp"
-#include "src/transport/ucx_port.hpp"
+#include "src/transport/port_library.hpp"
 
 namespace gpumuster::network {
 
@@ -16,7 +16,7 @@ namespace gpumuster::network {
 class PortDriver {
  public:
   /// Every rank calls it. Where UCX cannot open most of the RDMA ports, all of them send by TCP.
-  PortDriver(const Fabric& fabric, const Communicator& world, Device* gpu,
+  PortDriver(const Fabric& fabric, PortLibrary library, const Communicator& world, Device* gpu,
              const std::filesystem::path& root);
 
   /// This rank's part of the round. The first also says what opening the ports has shown.
@@ -46,6 +46,8 @@ class PortDriver {
   [[nodiscard]] ComponentRow component_of(int end) const;
 
   const Fabric& fabric_;
+  PortLibrary library_;
+  Index message_bytes_;
   int rank_;
   int rounds_ = 0;
   std::map<int, std::unique_ptr<DrivenPort>> ports_;

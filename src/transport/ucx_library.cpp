@@ -3,8 +3,6 @@
 #include <dlfcn.h>
 #include <uct/api/uct.h>
 
-#include <array>
-#include <csignal>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -18,19 +16,10 @@
 namespace gpumuster::network {
 namespace {
 
-/// Never unloaded, since UCX leaves hooks behind.
-void* load() {
-  constexpr std::array taken_over{SIGHUP, SIGILL, SIGSEGV, SIGBUS, SIGFPE};
-  std::array<struct sigaction, taken_over.size()> ours{};
-  for (std::size_t i = 0; i < ours.size(); ++i) {
-    check_errno(sigaction(taken_over.at(i), nullptr, &ours.at(i)), "sigaction");
-  }
+void* load_ucx() {
   // The copy that MPI has loaded, if any: two in one process would hook each other.
   void* library = dlopen("libucp.so.0", RTLD_NOW | RTLD_GLOBAL | RTLD_NOLOAD);
-  library = library != nullptr ? library : dlopen(GPUMUSTER_UCX_LIBRARY, RTLD_NOW | RTLD_GLOBAL);
-  for (std::size_t i = 0; i < ours.size(); ++i) {
-    check_errno(sigaction(taken_over.at(i), &ours.at(i), nullptr), "sigaction");
-  }
+  library = library != nullptr ? library : load_first_of({GPUMUSTER_UCX_LIBRARY});
   if (library == nullptr) {
     throw Unsupported(fmt::format("UCX cannot be loaded ({}); install it on this node", dlerror()));
   }
@@ -91,7 +80,7 @@ constexpr const char* cuda_domain = "cuda_cpy";
 }  // namespace
 
 void* ucx_function(const char* name) {
-  [[maybe_unused]] static void* const library = load();
+  [[maybe_unused]] static void* const library = load_ucx();
   // As the linker would find it, so that a preloaded library takes effect.
   void* function = dlsym(RTLD_DEFAULT, name);
   if (function == nullptr) {

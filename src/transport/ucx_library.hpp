@@ -6,18 +6,15 @@
 
 #include <string>
 
+#include "src/transport/loading.hpp"
+
 namespace gpumuster::network {
 
 /// The address of one of UCX's functions. Throws `Unsupported` if UCX cannot be loaded.
 void* ucx_function(const char* name);
 
-/// As `UCX(ucp_cleanup)(context)`. Each place looks its function up once.
-#define UCX(name)                                                                       \
-  ([] {                                                                                 \
-    static const auto function =                                                        \
-        reinterpret_cast<decltype(&(name))>(::gpumuster::network::ucx_function(#name)); \
-    return function;                                                                    \
-  }())
+/// As `UCX(ucp_cleanup)(context)`.
+#define UCX(name) GPUMUSTER_LOADED(::gpumuster::network::ucx_function, name)
 
 /// Throws `Unsupported`, since it is UCX or its set-up that has failed.
 void check_ucx(ucs_status_t status, const char* call);

@@ -2,23 +2,17 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
 #include <deque>
 #include <map>
 #include <set>
-#include <thread>
 #include <tuple>
 
-#include "src/base/clock.hpp"
-#include "src/base/text.hpp"
 #include "src/device/diagnosis.hpp"
-#include "src/transport/message_slots.hpp"
+#include "src/transport/port_flow.hpp"
 #include "src/transport/ucx_library.hpp"
 
 namespace gpumuster::network {
 namespace {
-
-using namespace std::chrono_literals;
 
 template <class Handle>
 using Owner = std::unique_ptr<std::remove_pointer_t<Handle>, std::function<void(Handle)>>;
@@ -49,7 +43,7 @@ PortPath choose_path(const Port& port, bool by_rdma, bool has_gpu,
     path.why_host = has_gpu ? "TCP cannot send from GPU memory" : "";
     return path;
   }
-  const std::string device = port.rdma_device.substr(0, port.rdma_device.rfind(':'));
+  const std::string device = port.adapter();
   const bool has_cuda = has_gpu && ucx_load_cuda();
   const UcxAdapter adapter = ucx_adapter(device);
   if (!adapter.is_found) {
@@ -76,11 +70,11 @@ bool can_close_while_connecting() {
 
 class UcxPort final : public DrivenPort {
  public:
-  UcxPort(Port port, bool by_rdma, Device* gpu, std::filesystem::path root)
+  UcxPort(Port port, bool by_rdma, Index message_bytes, Device* gpu, std::filesystem::path root)
       : port_(std::move(port)),
         root_(std::move(root)),
         path_(choose_path(port_, by_rdma, gpu != nullptr, root_)),
-        slots_(ucx_message_bytes, by_rdma ? 16 : 8, path_.from_gpu ? gpu : nullptr),
+        slots_(message_bytes, by_rdma ? 16 : 8, path_.from_gpu ? gpu : nullptr),
         context_(open_context(by_rdma ? port_.rdma_device : port_.interface, path_)) {
     // Registered once, so that no message pays for it.
     const ucp_mem_map_params_t memory{.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
@@ -183,15 +177,12 @@ class UcxPort final : public DrivenPort {
 
 /// Keeps a message on its way for each slot. A send ends only once the other end has taken it,
 /// so no buffer between them lets the sender run ahead. An empty message ends the stream.
-class UcxFlow final : public Flow {
+class UcxFlow final : public PortFlow {
  public:
   UcxFlow(UcxPort& port, Bytes address, int round)
-      : port_(port),
-        address_(std::move(address)),
-        tag_(static_cast<ucp_tag_t>(round) << 8U),
-        before_(counters()) {
-    port_.slots_.clear_incoming();
-  }
+      : PortFlow(port.port_, port.path_, port.root_, port.slots_, round),
+        port_(port),
+        address_(std::move(address)) {}
 
   ~UcxFlow() override {
     static_cast<void>(attempt([&] {
@@ -203,10 +194,9 @@ class UcxFlow final : public Flow {
   }
 
   void begin(bool sends) override {
-    ++tag_;
-    sends_ = sends;
+    start_stream(sends);
     has_ended_ = is_ending_ = false;
-    posted_ = messages_ = 0;
+    posted_ = 0;
     endpoint_ = port_.endpoint_to(address_);
   }
 
@@ -214,7 +204,7 @@ class UcxFlow final : public Flow {
     // Until all that has arrived is counted, so that the count fits the time.
     for (int pass = 0; pass < 4 * port_.slots_.count(); ++pass) {
       while (!has_ended_ && !is_ending_ && std::ssize(requests_) < port_.slots_.count()) {
-        is_ending_ = sends_ && enough;
+        is_ending_ = sends() && enough;
         post();
       }
       const std::size_t waiting = requests_.size();
@@ -228,54 +218,9 @@ class UcxFlow final : public Flow {
     }
   }
 
-  [[nodiscard]] std::int64_t messages() const override { return messages_; }
   [[nodiscard]] bool has_ended() const override { return has_ended_; }
 
-  void rest() override {
-    if (port_.path_.by_rdma) {
-      std::this_thread::yield();
-    } else {
-      // The kernel does TCP's work, and needs the core.
-      std::this_thread::sleep_for(200us);
-    }
-  }
-
-  std::string check() override {
-    port_.slots_.check_incoming(received_);
-    const PortPath& path = port_.path_;
-    const std::string how =
-        path.text() + (path.why_host.empty() ? "" : fmt::format(" ({})", path.why_host));
-    // Some drivers bring their counters up to date only every second or two.
-    for (const double start = now();; std::this_thread::sleep_for(20ms)) {
-      const PortCounters after = counters();
-      const double sent = after.sent - before_.sent;
-      const double received = after.received - before_.received;
-      if (std::isnan(sent + received)) {
-        return how + "; the port has no counter to prove that it carried them";
-      }
-      if (sent >= bytes_of(sent_) && received >= bytes_of(received_)) {
-        return fmt::format("{}; the port counted {} in and {} out", how, bytes_text(received),
-                           bytes_text(sent));
-      }
-      if (now() - start > 2.5) {
-        throw Unsupported(fmt::format(
-            "the traffic took another port: this one counted {} of {} in, and {} of {} out; give "
-            "each rail a subnet of its own",
-            bytes_text(received), bytes_text(bytes_of(received_)), bytes_text(sent),
-            bytes_text(bytes_of(sent_))));
-      }
-    }
-  }
-
  private:
-  static double bytes_of(std::int64_t messages) {
-    return static_cast<double>(messages * ucx_message_bytes);
-  }
-
-  [[nodiscard]] PortCounters counters() const {
-    return read_counters(port_.root_, port_.port_, port_.path_.by_rdma);
-  }
-
   static void check_path(ucs_status_t status) {
     if (status != UCS_OK) {
       throw NothingArrived(fmt::format("the path broke: {}", UCX(ucs_status_string)(status)));
@@ -286,11 +231,11 @@ class UcxFlow final : public Flow {
     const ucp_request_param_t how{
         .op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE | UCP_OP_ATTR_FLAG_NO_IMM_CMPL,
         .memory_type = port_.memory_type()};
-    const std::span<char> slot = port_.slots_.slot(sends_, posted_++);
-    void* request = sends_ ? UCX(ucp_tag_send_sync_nbx)(endpoint_, slot.data(),
-                                                        is_ending_ ? 0 : slot.size(), tag_, &how)
-                           : UCX(ucp_tag_recv_nbx)(port_.worker_.get(), slot.data(), slot.size(),
-                                                   tag_, ~ucp_tag_t{0}, &how);
+    const std::span<char> slot = port_.slots_.slot(sends(), posted_++);
+    void* request = sends() ? UCX(ucp_tag_send_sync_nbx)(endpoint_, slot.data(),
+                                                         is_ending_ ? 0 : slot.size(), tag(), &how)
+                            : UCX(ucp_tag_recv_nbx)(port_.worker_.get(), slot.data(), slot.size(),
+                                                    tag(), ~ucp_tag_t{0}, &how);
     check_path(UCS_PTR_IS_ERR(request) ? UCS_PTR_STATUS(request) : UCS_OK);
     requests_.emplace_back(request, UCX(ucp_request_free));
   }
@@ -302,28 +247,28 @@ class UcxFlow final : public Flow {
     }
     ucp_tag_recv_info_t arrived{};
     void* oldest = requests_.front().get();
-    const ucs_status_t status = sends_ ? UCX(ucp_request_check_status)(oldest)
-                                       : UCX(ucp_tag_recv_request_test)(oldest, &arrived);
+    const ucs_status_t status = sends() ? UCX(ucp_request_check_status)(oldest)
+                                        : UCX(ucp_tag_recv_request_test)(oldest, &arrived);
     if (status == UCS_INPROGRESS) {
       return false;
     }
     requests_.pop_front();
     check_path(status);
-    if (sends_ && messages_ == 0) {
+    if (sends() && messages() == 0) {
       port_.connected_.insert(address_);
     }
-    has_ended_ = sends_ ? is_ending_ && requests_.empty() : arrived.length == 0;
+    has_ended_ = sends() ? is_ending_ && requests_.empty() : arrived.length == 0;
     if (has_ended_) {
       drop_requests();
     } else {
-      (sends_ ? sent_ : received_) = ++messages_;
+      count_message();
     }
     return true;
   }
 
   void drop_requests() {
     for (; !requests_.empty(); requests_.pop_front()) {
-      if (!sends_) {
+      if (!sends()) {
         UCX(ucp_request_cancel)(port_.worker_.get(), requests_.front().get());
       }
     }
@@ -331,18 +276,11 @@ class UcxFlow final : public Flow {
 
   UcxPort& port_;
   Bytes address_;
-  /// Each stream has its own, so that one that was given up cannot spill into the next.
-  ucp_tag_t tag_;
-  PortCounters before_;
   ucp_ep_h endpoint_ = nullptr;
   std::deque<Owner<void*>> requests_;
-  bool sends_ = false;
   bool is_ending_ = false;
   bool has_ended_ = true;
   std::int64_t posted_ = 0;
-  std::int64_t messages_ = 0;
-  std::int64_t sent_ = 0;
-  std::int64_t received_ = 0;
 };
 
 std::unique_ptr<Flow> UcxPort::flow_to(const Bytes& address, int round) {
@@ -355,9 +293,9 @@ bool can_load_ucx() {
   return attempt([] { ucx_function("ucp_init_version"); }).ok();
 }
 
-std::unique_ptr<DrivenPort> open_with_ucx(const Port& port, bool by_rdma, Device* gpu,
-                                          const std::filesystem::path& root) {
-  return std::make_unique<UcxPort>(port, by_rdma, gpu, root);
+std::unique_ptr<DrivenPort> open_with_ucx(const Port& port, bool by_rdma, Index message_bytes,
+                                          Device* gpu, const std::filesystem::path& root) {
+  return std::make_unique<UcxPort>(port, by_rdma, message_bytes, gpu, root);
 }
 
 }  // namespace gpumuster::network

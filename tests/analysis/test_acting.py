@@ -58,6 +58,22 @@ def test_drain_lines_are_quoted_and_leave_out_a_name_that_is_no_host_name():
     assert "not both" in refusal(analyze("verdict", "r.h5", "--drain", "--json"))
 
 
+def test_kubernetes_gets_its_own_drain_lines_and_a_ticket_without_slurm():
+    fleet = sick_fleet()
+    fleet.ranks.loc[32:35, "node"] = ODD_NAME
+    fleet.slowdown.loc[33, "compute"] = 2
+    fleet.write()
+    result = analyze("verdict", "r.h5", "--drain", "--scheduler", "Kubernetes")
+    assert result.returncode == 1
+    assert result.stdout.splitlines()[::2] == ["kubectl cordon n2 n3 n4 n7", "kubectl cordon n6"]
+    assert shlex.split(result.stdout.splitlines()[-1]) == [
+        *("kubectl", "annotate", "node", "n6", "--overwrite"),
+        "gpumuster/reason=gpumuster: power-brake (check-power)",
+    ]
+    ticket = analyze("ticket", "r.h5", "--node", "n2", "--scheduler", "kubernetes").stdout
+    assert "gpumuster-job --hosts=n2 --only compute " in ticket
+
+
 @pytest.mark.parametrize("form", [["--drain"], ["--format", "junit"], ["--format", "prometheus"]])
 def test_a_healthy_fleet_fails_in_no_form(form):
     Fleet().write()

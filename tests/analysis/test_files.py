@@ -57,7 +57,7 @@ def test_the_stresses_of_an_h100_pass_and_only_those_that_ran_are_listed():
         10,
         True,
     )
-    assert "sm by itself, while hot: from 254 to 866 W" in result.checked
+    assert "the answers of every SM (by itself, while hot), drawing 254 to 866 W" in result.checked
     run.results = run.results[run.results.case.map(run.cases.variant) != "while hot"]
     assert not any("while hot" in line for line in gpumuster.verdict(run).checked)
 

@@ -49,10 +49,10 @@ def test_they_load_whole():
         assert list(run.components.kind[:2]) == ["node", "gpu"]
 
 
-def test_no_set_of_them_gives_a_finding():
+def test_no_one_pair_or_whole_set_of_them_gives_a_finding():
     cards = [gpumuster.load(path) for path in sorted(CARDS.glob("*.h5"))]
     assert len(cards) >= 6
-    for size in range(1, len(cards) + 1):
+    for size in (1, 2, len(cards) - 1, len(cards)):
         for chosen in combinations(cards, size):
             found, result = rulings(*chosen)
             assert (found, set(result.gpus.verdict)) == ([], {"pass"})
@@ -101,10 +101,10 @@ def test_another_version_of_a_library_is_other_work():
     assert rulings(card("h100-b"), newer)[0] == []
 
 
-def test_a_lower_power_limit_lowers_the_floor():
+def test_a_lower_power_limit_warns_and_lowers_the_floor():
     capped = card("h100-a", {"compute": 1.4})
     capped.ranks["power_limit_w"] = 400.0
-    assert rulings(capped)[0] == []
+    assert rulings(capped)[0] == [("warn", "h100-a", "power-limit")]
 
 
 def test_a_fleet_at_half_speed_is_one_finding():

@@ -26,7 +26,7 @@ def test_a_healthy_fleet_passes_whatever_waits_or_is_fast():
         "16 GPUs: 16 pass; tested 16 of 16 GPUs on 4 of 4 nodes",
     )
     assert {line.partition(":")[0] for line in checked} == {"checked", "not checked"}
-    assert "A is not a known model" in result.stdout
+    assert "A, compute f32: 100.0 Tflop/s, with no expected figure" in result.stdout
 
 
 @pytest.mark.parametrize(

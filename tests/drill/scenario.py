@@ -32,6 +32,8 @@ class Scenario:
     n2_ports: tuple | None = None
     # The nodes that fail, if not those that the component suggests.
     drains: tuple | None = None
+    # The text of a site file.
+    site: str = ""
 
 
 def on_network(name, network, expected=None, **more):
@@ -39,7 +41,7 @@ def on_network(name, network, expected=None, **more):
 
 
 GPU = "GPU-n2-1"
-SOAK = ("--soak", 60)
+SOAK = ("--soak", 3)
 SLOW_UPLINK = ("fail", "leaf2", "slow-uplink", "check-switch")
 SLOW_PORT = ("fail", "rail0", "slow-port", "check-port")
 

@@ -42,6 +42,13 @@ SLOW_PARTS = [
     ),
     Scenario("All GPUs settle a little in a soak", "*/compute/fade=1.05", arguments=SOAK),
     Scenario(
+        "Slow in one cycle of a soak",
+        f"{GPU}/compute/slow=1.12@2",
+        ("fail", GPU, "slow-compute", "retest-gpu"),
+        SOAK,
+    ),
+    Scenario("A little slow in one cycle of a soak", f"{GPU}/compute/slow=1.05@2", arguments=SOAK),
+    Scenario(
         "Heat reported at 75 C, and no slower",
         f"{GPU}/nvml/reasons=32,{GPU}/nvml/temperature=75",
         ("note", GPU, "thermal", "none"),
@@ -96,6 +103,18 @@ SLOW_PARTS = [
         "",
         ("fail", "n2", "missing-gpu", "reboot-node"),
         on_n2="FAKE_GPUS=1",
+    ),
+    Scenario(
+        "A host that ssh does not reach",
+        expected=("fail", "n4", "lost", "check-node"),
+        env={"GPUMUSTER_ALLOCATION": "n[1-4]=0", "GPUMUSTER_LOST": "n4 it is unreachable"},
+        only="sum",
+        drains=("n4",),
+    ),
+    Scenario(
+        "Hosts that ssh all reaches",
+        env={"GPUMUSTER_ALLOCATION": "n[1-3]=0", "GPUMUSTER_LOST": ""},
+        only="sum",
     ),
     on_network("Healthy network", Network(rails=2), is_long=True),
     on_network(

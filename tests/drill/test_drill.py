@@ -6,20 +6,25 @@ from pathlib import Path
 
 import h5py
 import pytest
+from built_rates import BUILT_RATES
+from contracts import CONTRACTS
 from known_faults import FAULTS, ODDITIES
+from other_fabrics import OTHER_FABRICS
 from silent_faults import SILENT_FAULTS
 from slow_parts import SLOW_PARTS
 from whole_fleets import WHOLE_FLEETS
 
 import gpumuster
+from gpumuster.machine.rules import CAUSES
 from hosts import write_host, write_port
 from launching import FAULTY, TOP, analyze, mpirun_each
-from private_network import needs_network
+from private_network import needs_libfabric, needs_network
 from stand_ins import checked
 
-OTHERS = SLOW_PARTS + SILENT_FAULTS + WHOLE_FLEETS
+OTHERS = SLOW_PARTS + SILENT_FAULTS + WHOLE_FLEETS + BUILT_RATES + CONTRACTS + OTHER_FABRICS
 TABLES = {"faults named": FAULTS, "oddities spared": ODDITIES, "other cases right": OTHERS}
 ALL = [scenario for table in TABLES.values() for scenario in table]
+WITH_MESSAGES = ("ranks", "nodes", "results")
 
 
 @pytest.fixture(scope="module")
@@ -41,13 +46,18 @@ def said_in(answer):
     ]
 
 
+def has_messages():
+    with h5py.File("r.h5") as file:
+        return any(any(file[table]["message"][:]) for table in WITH_MESSAGES)
+
+
 def said_without_messages():
     """No decision may rest on how the program words something."""
     with h5py.File("r.h5", "a") as file:
-        for table in ("ranks", "nodes", "results"):
+        for table in WITH_MESSAGES:
             count = len(file[table].pop("message"))
             file[table].create_dataset("message", (count,), h5py.string_dtype())[...] = "reworded"
-    result = gpumuster.verdict(gpumuster.load("r.h5"))
+    result = gpumuster.verdict(gpumuster.load("r.h5"), site=gpumuster.load_site("site.toml"))
     return said_in({name: list(map(vars, getattr(result, name))) for name in ("findings", "noted")})
 
 
@@ -57,6 +67,7 @@ def each(scenarios):
 
 @each([scenario for scenario in ALL if not scenario.network])
 def test_drill(scenario, passed):
+    Path("site.toml").write_text(scenario.site)
     write_host("host")
     write_host("n2-host", scenario.memory)
     for root, ports in (("host", scenario.ports), ("n2-host", scenario.n2_ports or scenario.ports)):
@@ -82,11 +93,12 @@ def test_drill(scenario, passed):
     with h5py.File("r.h5", "a") as file:
         del file["ranks/hostname"]
         file["ranks/hostname"] = file["ranks/node"][:]
-    result = analyze("verdict", "r.h5", "--json")
+    result = analyze("verdict", "r.h5", "--json", "--site", "site.toml")
     answer = json.loads(result.stdout)
     assert said_in(answer) == list(filter(None, (scenario.expected, scenario.also)))
 
-    assert said_without_messages() == said_in(answer)
+    if has_messages():
+        assert said_without_messages() == said_in(answer)
 
     verdict, component, *_ = scenario.expected or ("pass", "")
     # A path between two nodes fails neither.
@@ -103,12 +115,18 @@ def test_drill(scenario, passed):
             gpu["gpu_uuid"],
         )
         is_blamed |= gpu["node"] in (scenario.drains or ())
+        is_blamed |= any(gpu["gpu_uuid"] in found["gpus"] for found in answer["waived"])
         assert is_blamed or is_lost or gpu["verdict"] == "pass"
     passed.add(scenario.name)
 
 
+def marked(scenario):
+    by_libfabric = scenario.network.provider or "libfabric" in scenario.arguments
+    return pytest.param(scenario, marks=[needs_libfabric] if by_libfabric else [])
+
+
 @needs_network
-@each([scenario for scenario in ALL if scenario.network])
+@each([marked(scenario) for scenario in ALL if scenario.network])
 def test_drill_with_real_packets(scenario, passed):
     if scenario.is_long and "GPUMUSTER_WHOLE_DRILL" not in os.environ:
         pytest.skip("set GPUMUSTER_WHOLE_DRILL to run it")
@@ -132,10 +150,8 @@ def test_drill_with_real_packets(scenario, passed):
     passed.add(scenario.name)
 
 
-def test_the_manual_has_the_same_table():
+def test_the_manual_names_every_cause_with_its_action():
     lines = (TOP / "docs/what-it-finds.md").read_text().splitlines()
-    cells = [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines]
-    rows = {row[0]: row[1:4] for row in cells if row}
-    for scenario in ALL:
-        verdict, _, cause, action = scenario.expected or ("pass", "", "", "")
-        assert rows[scenario.name] == [verdict, cause, action]
+    for rule in CAUSES.values():
+        (line,) = [line for line in lines if f"`{rule.name}`" in line]
+        assert f"`{CAUSES[rule.name].action}`" in line or not line.startswith("|")

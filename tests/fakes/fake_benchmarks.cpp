@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "src/base/clock.hpp"
 #include "src/benchmarks/checks.hpp"
 #include "src/cluster/communicator.hpp"
 #include "tests/fakes/fake_device.hpp"
@@ -14,11 +15,8 @@ namespace {
 /// Each rank's part is 1, so the global answer is the size of the team.
 class Counting final : public Workload {
  public:
-  Counting(FakeDevice& device, const std::string& benchmark, double seconds, int samples)
-      : device_(device),
-        fault_(fault(device.uuid, benchmark)),
-        fade_(number(device.uuid, benchmark, "fade", 1)),
-        samples_(samples) {
+  Counting(FakeDevice& device, const std::string& benchmark, double seconds)
+      : device_(device), fault_(fault(device.uuid, benchmark)) {
     std::this_thread::sleep_for(
         std::chrono::duration<double>(std::stod(variable("FAKE_PAUSE").value_or("0"))));
     device.seconds = seconds * number(device.uuid, benchmark, "slow", 1);
@@ -33,9 +31,6 @@ class Counting final : public Workload {
     const auto strikes = [&](const std::string& kind) {
       return fault_ == (rounds_together_ < 4 ? kind : kind + "-in-team");
     };
-    if (++calls_ == 3 * samples_ / 5) {
-      device_.seconds *= fade_;
-    }
     answer_ = strikes("wrong") ? 0 : 1;
     if (strikes("hang")) {
       hang();
@@ -63,10 +58,6 @@ class Counting final : public Workload {
  private:
   FakeDevice& device_;
   std::string fault_;
-  /// How much longer the last two fifths of the samples take.
-  double fade_;
-  int samples_;
-  int calls_ = 0;
   double answer_ = 0;
   int team_size_ = 0;
   int rounds_together_ = 0;
@@ -78,7 +69,7 @@ Case counting(const std::string& name, const CaseRow& row, double seconds = 1e-3
             .make =
                 [=](Device& device) {
                   return std::make_unique<Counting>(dynamic_cast<FakeDevice&>(device), name,
-                                                    seconds, samples);
+                                                    seconds);
                 },
             .stopping = StoppingRule::exactly(samples)};
   made.row.impl = "cuda";
@@ -87,33 +78,52 @@ Case counting(const std::string& name, const CaseRow& row, double seconds = 1e-3
   return made;
 }
 
+/// The fault "fade" says how much longer the work takes in the last two fifths of the soak.
+Soaking soaking(const std::string& name, double weight, const Request& request) {
+  struct Turns {
+    int count = 0;
+    double began = 0;
+  };
+  const auto make = [name, seconds = request.soak_seconds,
+                     turns = std::make_shared<Turns>()](Device& device) {
+    turns->began = turns->count == 0 ? now() : turns->began;
+    set_cycle(++turns->count);
+    auto& fake = dynamic_cast<FakeDevice&>(device);
+    const bool is_late = now() - turns->began > 0.6 * seconds;
+    return std::make_unique<Counting>(fake, name,
+                                      1e-3 * (is_late ? number(fake.uuid, name, "fade", 1) : 1));
+  };
+  return {.weight = weight, .least_seconds = 0.01, .make = make};
+}
+
 Benchmark streaming(const std::string& name, bool in_check) {
   return {.name = name,
           .cases =
-              [name](const Request& /*request*/) {
+              [name](const Request& request) {
                 Case made = counting(name, {.bytes = 1'000'000'000, .resource = Resource::memory});
                 made.traffic = Traffic::reads;
+                if (name == "memory") {
+                  made.soak = soaking(name, 15, request);
+                }
                 return std::vector{made};
               },
           .in_check = in_check};
 }
 
-/// A soak passes ten times faster on the wall than on the device's clock, and more if it is long.
 std::vector<Case> compute_cases(const Request& request) {
-  const bool soaks = request.soak_seconds > 0;
-  const double seconds = soaks ? 1e-2 : 1e-3;
-  Case made =
-      counting("compute",
-               {.operations = static_cast<Index>(52e12 * seconds),
-                .operation = "flop",
-                .resource = Resource::compute,
-                .sustained = 1,
-                .same_bits = 1},
-               seconds, std::clamp(static_cast<int>(request.soak_seconds / seconds), 7, 600));
-  if (soaks) {
+  const bool is_of_check = request.compute_seconds > 0;
+  const double seconds = is_of_check ? 1e-2 : 1e-3;
+  Case made = counting("compute",
+                       {.operations = static_cast<Index>(52e12 * seconds),
+                        .operation = "flop",
+                        .resource = Resource::compute,
+                        .sustained = 1,
+                        .same_bits = 1},
+                       seconds, is_of_check ? 40 : 7);
+  if (is_of_check) {
     made.metrics.resize(1);
-    made.stopping->seconds = request.soak_seconds;
   }
+  made.soak = soaking("compute", 50, request);
   return {made};
 }
 
@@ -132,7 +142,7 @@ std::vector<Benchmark> fake_benchmarks() {
   return {streaming("sum", true),
           streaming("dot", false),
           streaming("memory", true),
-          {.name = "compute", .cases = compute_cases, .takes_soak = true, .in_check = true},
+          {.name = "compute", .cases = compute_cases, .in_check = true},
           {.name = "transfer", .cases = transfer_cases, .in_check = true}};
 }
 

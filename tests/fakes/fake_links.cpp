@@ -61,7 +61,13 @@ class FakeLinks final : public LinkDevice {
     return {words.get(), [this, words](Word* start) { mapped_.erase(start); }};
   }
 
+  void select() override {}
+  Words reach(const Words& words, LinkDevice& owner) override { return map(owner.share(words)); }
+
   void enqueue_copy(Word* to, const Word* from, Index count, Mover /*mover*/) override {
+    if (has_fault(stream_.uuid, "links", "copy-hang")) {
+      hang();
+    }
     const auto& [rate, corrupts] = std::prev(mapped_.upper_bound(to))->second;
     std::copy_n(from, std::min<Index>(count, kept_words), to);
     to[0] ^= corrupts ? 1U : 0U;

@@ -57,10 +57,12 @@ class Lasting final : public Workload {
 std::string uuid_of_fake(Device& device) { return dynamic_cast<FakeDevice&>(device).uuid; }
 
 std::vector<Case> fake_sm_cases(const Request& /*request*/) {
-  return {multiprocessor_case("by itself", 0.01, [](Device& device) {
+  Case made = multiprocessor_case("by itself", 0.01, [](Device& device) {
     return std::make_unique<MultiprocessorWork>(
         device, std::make_unique<FakeMultiprocessors>(uuid_of_fake(device)));
-  })};
+  });
+  made.soak = Soaking{.weight = 10};
+  return {made};
 }
 
 std::vector<Case> fake_overlap_cases(const Request& /*request*/) {

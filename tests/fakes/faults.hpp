@@ -2,12 +2,14 @@
 //   FAKE_GPUS    how many GPUs the node has (default 4); they are called GPU-<node>-<index>
 //   FAKE_MODEL   their model's name (default: Fake GPU)
 //   FAKE_FAULTS  entries such as "GPU-n1-2/dot/hang", "n1/survey/802" or "GPU-n2-*/nvml/width=4",
-//                with commas between
+//                with commas between. One that ends in "@3" strikes only in that cycle of a soak,
+//                and in "@3+" from then on; the fake memory and compute count the cycles
 //   FAKE_SLICES  if set, two of the GPUs are MIG slices of one card
 //   FAKE_PAUSE   seconds that each case's set-up takes
 #pragma once
 
 #include <algorithm>
+#include <cstdlib>
 #include <optional>
 #include <sstream>
 #include <string>
@@ -18,7 +20,28 @@
 
 namespace gpumuster::fakes {
 
-inline std::string node() { return variable("SLURMD_NODENAME").value_or("n1"); }
+inline std::string node() {
+  return variable("SLURMD_NODENAME").value_or(variable("GPUMUSTER_NODE").value_or("n1"));
+}
+
+/// In the environment, where the fake libraries find it too. Set it to 0 before any thread starts.
+inline void set_cycle(int cycle) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): replacing a value moves and frees nothing.
+  setenv("FAKE_CYCLE", std::to_string(cycle).c_str(), 1);
+}
+
+/// Whether the entry holds now. It loses the part that says when.
+inline bool is_due(std::string& entry) {
+  const std::size_t at = entry.find('@');
+  if (at == std::string::npos) {
+    return true;
+  }
+  const int since =
+      std::stoi(variable("FAKE_CYCLE").value_or("0")) - std::stoi(entry.substr(at + 1));
+  const bool lasts = entry.ends_with('+');
+  entry.erase(at);
+  return since == 0 || (since > 0 && lasts);
+}
 
 /// All that is to go wrong with `who` at `where`.
 inline std::vector<std::string> faults(const std::string& who, const std::string& where) {
@@ -28,7 +51,8 @@ inline std::vector<std::string> faults(const std::string& who, const std::string
     const std::size_t place = entry.find("/" + where + "/");
     const std::string name = entry.substr(0, place);
     if (place != std::string::npos &&
-        (name == who || (name.ends_with('*') && who.starts_with(name.substr(0, place - 1))))) {
+        (name == who || (name.ends_with('*') && who.starts_with(name.substr(0, place - 1)))) &&
+        is_due(entry)) {
       found.push_back(entry.substr(place + where.size() + 2));
     }
   }

@@ -44,6 +44,8 @@ Environment environment() {
       Environment real = Environment::real();
       real.benchmarks.insert(real.benchmarks.end(),
                              {overstay_benchmark(), upset_benchmark(), rejected_benchmark()});
+      Benchmark& compute = *std::ranges::find(real.benchmarks, "compute", &Benchmark::name);
+      compute = with_hang_on_request(compute);
       std::rotate(real.benchmarks.begin(), real.benchmarks.end() - 1, real.benchmarks.end());
       return real;
     }
@@ -78,6 +80,7 @@ Environment environment() {
 }  // namespace gpumuster
 
 int main(int count, char** arguments) {
+  gpumuster::fakes::set_cycle(0);
   return gpumuster::run_program({arguments + 1, arguments + count},
                                 gpumuster::fakes::environment());
 }

@@ -4,7 +4,9 @@
 
 #include "kernels/cuda/instruments.hpp"
 #include "kernels/cuda/multiprocessor_test.hpp"
+#include "src/base/streams.hpp"
 #include "src/benchmarks/multiprocessor_work.hpp"
+#include "tests/fakes/faults.hpp"
 #include "tests/fakes/oversized_launch.hpp"
 
 namespace gpumuster::fakes {
@@ -24,6 +26,28 @@ class OneLaunch final : public Workload {
   Launch launch_;
 };
 
+/// Other work, until a kernel holds the GPU for 30 s in the middle of it.
+class Hanging final : public Workload {
+ public:
+  Hanging(Device& device, std::unique_ptr<Workload> work)
+      : device_(device), work_(std::move(work)) {}
+
+  void enqueue() override {
+    if (++calls_ == 100) {
+      print_to_stderr("the hang begins\n");
+      cuda::enqueue_spin(device_.stream(), 30'000'000'000);
+    }
+    work_->enqueue();
+  }
+  void finish() override { work_->finish(); }
+  void check() override { work_->check(); }
+
+ private:
+  Device& device_;
+  std::unique_ptr<Workload> work_;
+  int calls_ = 0;
+};
+
 Benchmark on_rank_one(std::string name, Launch launch) {
   return {.name = std::move(name), .cases = [launch](const Request& request) {
             const Launch own = request.rank == 1 ? launch : cuda::enqueue_empty;
@@ -40,6 +64,25 @@ Benchmark on_rank_one(std::string name, Launch launch) {
 Benchmark overstay_benchmark() {
   return on_rank_one("overstay",
                      [](cuda::StreamHandle stream) { cuda::enqueue_spin(stream, 6'000'000'000); });
+}
+
+Benchmark with_hang_on_request(Benchmark benchmark) {
+  benchmark.cases = [real_cases = benchmark.cases](const Request& request) {
+    std::vector<Case> cases = real_cases(request);
+    if (!cases.empty() && cases.front().soak) {
+      MakeWorkload& make = cases.front().soak.value().make;
+      make = [real = make,
+              cycle = std::make_shared<int>()](Device& device) -> std::unique_ptr<Workload> {
+        set_cycle(++*cycle);
+        if (has_fault(node(), "compute", "hang")) {
+          return std::make_unique<Hanging>(device, real(device));
+        }
+        return real(device);
+      };
+    }
+    return cases;
+  };
+  return benchmark;
 }
 
 Benchmark upset_benchmark() {

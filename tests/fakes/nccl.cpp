@@ -6,6 +6,7 @@
 #include <cstring>
 #include <fstream>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "src/nccl/nccl_abi.hpp"
@@ -98,9 +99,12 @@ void Team::connect() {
       }
       corrupts |= way.has("wrong");
       hangs |= way.has("hang") || way.has("stuck");
-      double& rate = way.is_in_node() ? bytes_per_second : between_nodes;
-      rate = std::min(rate, way.bytes_per_second() * (way.has("nvls") ? 1.3 : 1));
-      const char* network = way.has("no-gpudirect") ? "NET/IB/0" : "NET/IB/0/GDRDMA";
+      double& rate = way.is_in_node() || way.is_in_rack() ? bytes_per_second : between_nodes;
+      // Without a switch, a ring goes by the links to all the others.
+      const int rings = way.is_in_node() && setting(way.from, "nvml", "direct") ? size - 1 : 1;
+      rate = std::min(rate, rings * way.bytes_per_second() * (way.has("nvls") ? 1.3 : 1));
+      const char* by_port = way.has("no-gpudirect") ? "NET/IB/0" : "NET/IB/0/GDRDMA";
+      const char* network = way.is_in_rack() ? "P2P/MNNVL" : by_port;
       const char* in_node = way.has("no-p2p") ? "SHM/direct/direct" : "P2P/CUMEM";
       if (from == own) {
         log << "n:1:2 [0] NCCL INFO Channel 00/0 : " << from << "[0] -> " << to << "[1] via "
@@ -109,7 +113,16 @@ void Team::connect() {
       }
     }
   }
-  bytes_per_second = std::min(bytes_per_second, between_nodes * static_cast<double>(rails.size()));
+  // In a ring, all the GPUs that NVLink joins share the work of sending.
+  std::map<std::string, int> joined;
+  for (int member = 0; member < size; ++member) {
+    const std::string gpu = slot(member).uuid;
+    const auto cluster = setting(gpu, "nvml", "cluster");
+    ++joined[cluster ? *cluster + "/" + setting(gpu, "nvml", "clique").value_or("") : node_of(gpu)];
+  }
+  const int senders =
+      std::max(static_cast<int>(rails.size()), std::ranges::min(std::views::values(joined)));
+  bytes_per_second = std::min(bytes_per_second, between_nodes * senders);
   is_connected = true;
 }
 

@@ -1,13 +1,15 @@
 // Stands in for libnvidia-ml. It lacks some functions and refuses others, as real drivers do.
 // A GPU's fault at "nvml" is one of: narrow, c2c, pcie, brake, ecc, busy, remap-pending,
 // remap-failed or remap-unsupported; or a value for width, generation, reasons, temperature,
-// power-limit, driver, serial, corrected (errors for each reading) or visitors (who come once the
-// load has begun). Or a value for xid (one event), recovery, sram, memory-temperature, fabric (its
-// state), fabric-health, nvlinks-up (of 18), and for the growth at each reading of replays,
-// brake-ns, and NVLink 3's nvlink-replays and nvlink-crc. With old-driver, none of those can be
-// read. Or a value for fabric-mask, fabric-version (the newest that it knows), cluster, clique,
-// module, default-power-limit, retirement-pending or nvlink-ber, or for the growth of NVLink 3's
-// field-N and of c2c-errors.
+// power-limit, driver, vbios, serial, corrected (errors for each reading) or visitors (who come
+// once the load has begun). Or a value for xid (one event), recovery, sram, memory-temperature,
+// fabric (its state), fabric-health, nvlinks-up (of 18), and for the growth at each reading of
+// replays, brake-ns, and NVLink 3's nvlink-replays and nvlink-crc. With old-driver, none of those
+// can be read. Or a value for fabric-mask, fabric-version (the newest that it knows), cluster,
+// clique, module, default-power-limit, retirement-pending or nvlink-ber, or for the growth of
+// NVLink 3's field-N and of c2c-errors. Or a value for nvlinks (how many it has), nvlink-mb-per-s,
+// c2c-mb-per-s, max-width or max-generation, or for direct: the NVLinks to each other GPU, without
+// a switch. With unknown-peers it does not say what they lead to.
 #include <cstring>
 #include <map>
 #include <memory>
@@ -63,6 +65,10 @@ std::optional<unsigned long long> field_of(Handle gpu, unsigned id, unsigned lin
       return link == 3 ? grown(gpu, "nvlink-replays") : 7;
     case field::nvlink_crc_errors:
       return link == 3 ? grown(gpu, "nvlink-crc") : 7;
+    case field::nvlink_mb_per_s:
+      return value(gpu, "nvlink-mb-per-s", 26562);
+    case field::c2c_mb_per_s:
+      return value(gpu, "c2c-mb-per-s", 0);
     case field::c2c_links:
       return has(gpu, "c2c") ? std::optional(10U) : std::nullopt;
     case field::c2c_errors.front():
@@ -114,6 +120,11 @@ Result nvmlDeviceGetSerial(Handle gpu, char* text, unsigned size) {
   std::strncpy(text, serial.value_or("").c_str(), size);
   return serial ? 0 : not_supported;
 }
+Result nvmlDeviceGetVbiosVersion(Handle gpu, char* text, unsigned size) {
+  const auto version = gpumuster::fakes::setting(uuid_of(gpu), "nvml", "vbios");
+  std::strncpy(text, version.value_or("96.00.99.00.01").c_str(), size);
+  return 0;
+}
 Result nvmlDeviceGetPowerUsage(Handle /*gpu*/, unsigned* /*milliwatts*/) { return not_supported; }
 Result nvmlDeviceGetEnforcedPowerLimit(Handle gpu, unsigned* milliwatts) {
   return give(milliwatts, 1000 * value(gpu, "power-limit", 700));
@@ -131,13 +142,15 @@ Result nvmlDeviceGetRetiredPagesPendingStatus(Handle gpu, unsigned* is_pending) 
 Result nvmlDeviceGetTemperature(Handle gpu, int /*sensor*/, unsigned* degrees) {
   return give(degrees, value(gpu, "temperature", 60));
 }
-Result nvmlDeviceGetMaxPcieLinkGeneration(Handle /*gpu*/, unsigned* generation) {
-  return give(generation, 5U);
+Result nvmlDeviceGetMaxPcieLinkGeneration(Handle gpu, unsigned* generation) {
+  return give(generation, value(gpu, "max-generation", 5));
 }
 Result nvmlDeviceGetCurrPcieLinkGeneration(Handle gpu, unsigned* generation) {
   return give(generation, value(gpu, "generation", 5));
 }
-Result nvmlDeviceGetMaxPcieLinkWidth(Handle /*gpu*/, unsigned* width) { return give(width, 16U); }
+Result nvmlDeviceGetMaxPcieLinkWidth(Handle gpu, unsigned* width) {
+  return give(width, value(gpu, "max-width", 16));
+}
 Result nvmlDeviceGetCurrPcieLinkWidth(Handle gpu, unsigned* width) {
   return give(width, has(gpu, "narrow") || has(gpu, "c2c") ? 8U : value(gpu, "width", 16));
 }
@@ -199,12 +212,23 @@ Result nvmlDeviceGetSramEccErrorStatus(Handle gpu, gpumuster::nvml::SramStatus* 
 
 Result nvmlDeviceGetNvLinkState(Handle gpu, unsigned link, unsigned* is_up) {
   constexpr Result invalid_argument = 2;
-  if (link >= 18) {
+  if (link >= value(gpu, "nvlinks", 18)) {
     return invalid_argument;
   }
   return has(gpu, "pcie") || has(gpu, "old-driver")
              ? not_supported
              : give(is_up, link < value(gpu, "nvlinks-up", 18) ? 1U : 0U);
+}
+
+Result nvmlDeviceGetNvLinkRemoteDeviceType(Handle gpu, unsigned /*link*/, unsigned* type) {
+  namespace nvml = gpumuster::nvml;
+  return has(gpu, "unknown-peers")
+             ? not_supported
+             : give(type, is_set(gpu, "direct") ? nvml::nvlink_to_gpu : nvml::nvlink_to_switch);
+}
+Result nvmlDeviceGetNvLinkRemotePciInfo_v2(Handle gpu, unsigned link,
+                                           gpumuster::nvml::PciInfo* end) {
+  return give(&end->bus, link / value(gpu, "direct", 18));
 }
 
 Result nvmlDeviceGetGpuFabricInfoV(Handle gpu, gpumuster::nvml::FabricInfo* fabric) {

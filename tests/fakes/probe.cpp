@@ -1,4 +1,5 @@
-// Stands in for gpumuster-probe, and follows CUDA_VISIBLE_DEVICES as CUDA does.
+// Stands in for gpumuster-probe, and follows CUDA_VISIBLE_DEVICES as CUDA does. A GPU may have a
+// value for address or capability at "gpu".
 #include <fmt/core.h>
 
 #include <csignal>
@@ -27,18 +28,21 @@ std::vector<Gpu> visible_gpus() {
   for (const int index : indices) {
     if (index < count) {
       const char* kind = has_slices && index < 2 ? "MIG" : "GPU";
-      gpus.push_back({.ordinal = static_cast<int>(gpus.size()),
-                      .uuid = fmt::format("{}-{}-{}", kind, node(), index),
-                      .model = variable("FAKE_MODEL").value_or("Fake GPU"),
-                      .pci_address = fmt::format("0000:0{}:00.0", index),
-                      .capability = 90,
-                      .memory_bytes = 0x1p34,
-                      .l2_bytes = 0x1p20,
-                      .peak_bandwidth = 1.25e12,
-                      .multiprocessors = 132,
-                      .max_sm_clock_mhz = 1980,
-                      .ecc_mode = "on",
-                      .compute_mode = "default"});
+      const std::string uuid = fmt::format("{}-{}-{}", kind, node(), index);
+      gpus.push_back(
+          {.ordinal = static_cast<int>(gpus.size()),
+           .uuid = uuid,
+           .model = variable("FAKE_MODEL").value_or("Fake GPU"),
+           .pci_address =
+               setting(uuid, "gpu", "address").value_or(fmt::format("0000:0{}:00.0", index)),
+           .capability = static_cast<int>(number(uuid, "gpu", "capability", 90)),
+           .memory_bytes = 0x1p34,
+           .l2_bytes = 0x1p20,
+           .peak_bandwidth = 1.25e12,
+           .multiprocessors = 132,
+           .max_sm_clock_mhz = 1980,
+           .ecc_mode = "on",
+           .compute_mode = "default"});
     }
   }
   return gpus;

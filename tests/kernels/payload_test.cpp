@@ -5,7 +5,10 @@
 
 #include "kernels/cuda/handles.hpp"
 #include "kernels/cuda/resident_reduction.hpp"
+#include "src/base/clock.hpp"
 #include "src/device/link_device.hpp"
+#include "src/device/prober.hpp"
+#include "src/job/peer_examination.hpp"
 #include "tests/kernels/devices.hpp"
 
 namespace gpumuster {
@@ -17,6 +20,21 @@ std::vector<Word> download(Device& device, const Word* from, Index count) {
   std::vector<Word> words(count);
   cuda::copy(words.data(), from, count, device.stream());
   return words;
+}
+
+/// One GPU stands for both ends, since that is all that most machines have to spare.
+TEST_P(Links, TheCopiesOfACheckAreRightAndTimedToTheirEnd) {
+  const Environment real = Environment::real();
+  const Gpu gpu = Prober(real.probe, 60).survey().gpus.at(0);
+  const PeerCopies copies = copy_between({{gpu, gpu, gpu}, now() + 60}, real, [] {});
+  EXPECT_EQ(copies.outcome.message, "");
+  ASSERT_EQ(copies.results.size(), 6);
+  for (const ResultRow& row : copies.results) {
+    EXPECT_EQ(row.status, Status::ok);
+    // The cache may keep some of it.
+    EXPECT_GT(row.median_low, 0x1p27 / gpu.peak_bandwidth);
+  }
+  EXPECT_EQ(copy_between({{gpu, gpu}, now()}, real, [] {}).outcome.status, Status::skipped);
 }
 
 TEST_P(Links, APayloadIsTheHostsAndOneChangedBitIsCounted) {

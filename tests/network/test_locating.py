@@ -213,10 +213,16 @@ def test_the_map_has_a_cell_for_each_port_and_each_uplink():
     tree = Tree([4] * 3, rails=2)
     tree.slow_down(10, 1, 0.5)
     tree.uplinks["leaf"][0, 0] *= 0.4
-    ports, uplinks = (axes.images[0].get_array() for axes in rail_map(tree.run()).axes[:2])
+    run = tree.run()
+    ports, uplinks = (axes.images[0].get_array() for axes in rail_map(run, verdict(run)).axes[:2])
     assert (ports.shape, uplinks.shape) == ((2, 12), (2, 3))
     assert [list(place) for place in (ports < 80).nonzero()] == [[1], [10]]
     assert [list(place) for place in (uplinks < 80).nonzero()] == [[0], [0]]
+
+
+def test_the_map_paints_no_uplink_of_an_oversubscribed_tree_as_slow():
+    run = Tree([4] * 3, oversubscribed=2).run()
+    assert not (rail_map(run, verdict(run)).axes[1].images[0].get_array() < 80).any()
 
 
 @pytest.mark.parametrize(

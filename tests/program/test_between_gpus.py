@@ -62,7 +62,7 @@ def test_every_collective_runs_in_every_scope_with_its_bus_bandwidth_and_transpo
 
     verdict = judged()
     assert (verdict.findings, set(verdict.gpus.verdict)) == ([], {"pass"})
-    assert "GPUDirect RDMA off for 2 of 6 GPUs" in verdict.checked[-2]
+    assert any("GPUDirect RDMA off for 2 of 6 GPUs" in line for line in verdict.checked)
     assert not {"links between GPUs", "the network"} & set(verdict.not_checked)
     table = analyze("summary", "r.h5").stdout.split("\n\n")[1]
     assert result.stdout.split("\n\n")[0].split() == table.split()
@@ -162,7 +162,7 @@ def test_a_slow_network_leaves_out_the_sizes_that_would_take_too_long():
     assert measure([1, 1], "*/rail/slow=500", "--deadline", 120, only="nccl").returncode == 0
     statuses = rows_of().groupby("bytes").status.agg(set)
     assert list(statuses) == [{"ok"}] * 3 + [{"skipped"}]
-    assert "a longer --deadline" in judged().not_checked[-1]
+    assert any("a longer --deadline" in line for line in judged().not_checked)
 
 
 @pytest.mark.parametrize(("gpus", "outcome"), [(2, "not-checked"), (4, "pass")])
@@ -174,11 +174,12 @@ def test_the_links_of_a_lone_node_pass_only_against_other_links(gpus, outcome):
     assert {("gpu_links.speed", outcome, gpus), ("gpu_links.results", "pass", gpus)} <= outcomes
 
 
-def test_a_baseline_and_compare_show_what_a_lone_node_cannot():
+def test_a_lone_node_with_slow_links_fails_by_itself_against_a_baseline_and_in_compare():
     measure([3], output="before.h5")
     measure([3], "*/links/slow=2")
-    assert judged().findings == judged("before.h5", "r.h5").findings == []
-    assert said(judged(baseline="before.h5")) == [("fail", "n1", "slow-gpu-fabric")]
+    assert judged("before.h5", "r.h5").findings == []
+    for result in (judged(), judged(baseline="before.h5")):
+        assert said(result) == [("fail", "n1", "slow-gpu-fabric")]
 
     result = analyze("compare", "before.h5", "r.h5")
     assert (result.returncode, result.stdout.count("regression: n1")) == (1, 1)

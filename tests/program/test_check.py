@@ -113,3 +113,25 @@ def test_the_default_deadline_follows_the_work():
 
 def test_json_survives_a_name_that_is_no_utf_8():
     assert json.loads(check("", "--json", SLURMD_NODENAME="n\udcff").stdout)["node"] == "n\ufffd"
+
+
+def test_a_pass_has_the_links_and_how_large_a_fault_it_could_have_missed():
+    line = check("", FAKE_GPUS="8").stdout.splitlines()[7]
+    assert "copy to-peer 370 GB/s, 102% of the 363 GB/s that 18 NVLinks of 25 GB/s allow" in line
+    assert "68% slower in memory or compute would have failed" in line
+
+
+def test_links_that_were_not_tested_are_said():
+    late = check("GPU-n1-1/links/copy-hang", "--json", "--deadline", 5, FAKE_GPUS="2")
+    without = check("*/nvml/pcie,*/links/no-p2p", "--json")
+    for result, status in ((late, 3), (without, 0)):
+        assert result.returncode == status
+        assert "copies between GPUs (" in " ".join(json.loads(result.stdout)["not_checked"])
+
+
+def test_a_copy_that_hangs_fails_the_node():
+    answer = json.loads(check("GPU-n1-1/links/copy-hang", "--json").stdout)
+    assert [(each["component"], each["cause"]) for each in answer["findings"]] == [
+        ("n1", "gpu-fabric-error")
+    ]
+    assert not processes_in(".")

@@ -9,14 +9,13 @@ from pathlib import Path
 import pytest
 
 import gpumuster
+import recordings
 from hosts import write_host
-from launching import FAULTY, REAL, TOP, mpirun, needs_host_kokkos, refusal, rows_of, run
+from launching import FAULTY, REAL, mpirun, needs_host_kokkos, refusal, rows_of, run
 from private_network import adapter
+from recordings import needs_machines
 
-MACHINES = TOP.parent / "shared/real-machines/gpud"
-needs_machines = pytest.mark.skipif(
-    not MACHINES.exists(), reason="the real machines' files are not beside this checkout"
-)
+MACHINES = recordings.MACHINES / "gpud"
 GPU = "GPU-n1-1"
 
 

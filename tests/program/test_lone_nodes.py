@@ -65,12 +65,6 @@ def test_nvlinks_are_held_against_the_board(faults, env, expected):
     assert down == [("fail", expected)] * bool(expected)
 
 
-def test_a_small_slice_is_not_held_to_the_whole_gpu():
-    model = {"FAKE_MODEL": "NVIDIA A100-SXM4-40GB MIG 1g.5gb"}
-    assert "not a known model" in " ".join(checked(**model)["verdict's"].checked)
-    assert "not a known model" not in " ".join(checked(**A100)["verdict's"].checked)
-
-
 @pytest.mark.parametrize(
     ("down", "storage", "expected"),
     [

@@ -58,7 +58,7 @@ def test_every_benchmark_passes_and_leaves_evidence():
     assert min(results.ranks.multiprocessors[0], results.ranks.max_sm_clock_mhz[0]) > 0
     assert list(gpumuster.verdict(results).gpus.verdict) == ["pass"]
     assert (
-        rows.query("benchmark == 'memory'").elements.item() * 8
+        rows.query("benchmark == 'memory' and cycle == 0").elements.item() * 8
         > 0.7 * results.ranks.memory_bytes[0]
     )
     phases = (
@@ -91,6 +91,17 @@ def test_one_flipped_bit_names_its_multiprocessor():
     (found,) = gpumuster.verdict(gpumuster.load("r.h5")).findings
     assert (result.returncode, found.cause) == (1, "wrong-result")
     assert "the f64 units of SM 17" in found.message
+
+
+def test_a_hang_amid_a_soak_is_named_within_the_deadline():
+    options = ("--suite", "quick", "--only", "compute", "--soak", 3600, "--deadline", 5)
+    hangs = {"FAKE_REAL_GPU": "1", "FAKE_FAULTS": "*/compute/hang@1"}
+    # It comes early in a turn of 120 s, and ends by itself after 30 s.
+    result = run(FAULTY_ON_GPU, "run", *options, "-o", "r.h5", env=hangs)
+    (found,) = gpumuster.verdict(gpumuster.load("r.h5")).findings
+    assert (result.returncode, found.cause) == (1, "hang")
+    assert "hung in compute soak" in found.message
+    assert list(rows_of().query("cycle > 0").status) == ["timeout"]
 
 
 def test_another_process_s_xid_is_observed_as_an_application_s():

@@ -107,6 +107,39 @@ def test_a_lone_gpu_has_the_same_floors_in_both(faults, env, expected):
     assert found == ([expected] if expected else [])
 
 
+SLOW_NODE = ("fail", "n1", "slow-gpu-fabric")
+UNKNOWN = at("nvml", "unknown-peers", who="*")
+
+
+@pytest.mark.parametrize(
+    ("faults", "expected"),
+    [
+        (at("links", "slow=10", who="*"), SLOW_NODE),
+        (at("links", "slow=1.25", who="*"), ("warn", *SLOW_NODE[1:])),
+        (at("links", "slow=2"), ("fail", GPU, "slow-gpu-link")),
+        (at("links", "slow-to-GPU-n1-0=2"), SLOW_NODE),
+        (at("links", "wrong"), ("fail", GPU, "gpu-link-error")),
+        (at("links", "wrong-to-GPU-n1-0"), ("fail", "n1", "gpu-fabric-error")),
+        (at("links", "broken"), ("fail", "n1", "gpu-fabric-error")),
+        (at("links", "no-p2p", who="*"), ("warn", "n1", "no-peer-access")),
+        (
+            f"*/links/slow=2,{at('nvml', 'fabric-health=3', who='*')}",
+            ("fail", "n1", "fabric-limited"),
+        ),
+        (at("nvml", "direct=6", who="*"), None),
+        ("*/nvml/direct=6,*/links/slow=2", SLOW_NODE),
+        (f"{UNKNOWN},*/nvml/direct=6", None),
+        (f"{UNKNOWN},*/links/slow=2", SLOW_NODE),
+        ("*/nvml/nvlink-mb-per-s=53125,*/links/slow=2", SLOW_NODE),
+        ("*/nvml/nvlink-mb-per-s=13281", SLOW_NODE),
+        (at("nvml", "pcie", who="*"), None),
+        ("*/nvml/pcie,*/links/slow=20", SLOW_NODE),
+    ],
+)
+def test_both_hold_copies_between_gpus_against_their_links(faults, expected):
+    assert common_answer(faults) == ([expected] if expected else [])
+
+
 @pytest.mark.parametrize(
     ("slot", "expected"), [(8, []), (16, [("fail", "GPU-n1-0", "narrow-link")])]
 )
@@ -136,7 +169,15 @@ def test_two_gpus_with_other_bits_are_both_in_doubt():
 READINGS = ["narrow", "generation=3", "brake", "reasons=72", "temperature=90", "ecc", "busy"]
 READINGS += ["remap-pending", "remap-failed", "corrected=250", "power-limit=400", "xid=48"]
 FAULTS = [f"nvml/{reading}" for reading in READINGS]
-FAULTS += ["compute/slow", "transfer/slow", "sum/wrong", "compute/error", "open/214"]
+FAULTS += [
+    "compute/slow",
+    "transfer/slow",
+    "links/slow=2",
+    "links/wrong",
+    "sum/wrong",
+    "compute/error",
+    "open/214",
+]
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("GPUMUSTER_SIMULATIONS", 20))))
@@ -228,9 +269,9 @@ def test_both_print_one_table_and_find_one_interval():
 
 def test_the_rules_refer_only_to_what_they_define():
     assert {rule.action for rule in CAUSES.values()} | {"check-fleet"} == set(RULES["actions"])
-    figures = [figure for model in RULES["models"] for figure in model["figures"].values()]
-    assert {figure["basis"] for figure in figures} <= set(RULES["floors"])
-    sourced = [*RULES["causes"].values(), *RULES["resources"].values(), *figures]
+    figures = [*RULES["architectures"].values(), RULES["pairs"], RULES["collectives"]]
+    assert {name for entry in figures for name in entry.get("sources", ())} <= set(RULES["sources"])
+    sourced = [*RULES["causes"].values(), *RULES["resources"].values(), RULES["c2c"]]
     assert {entry["source"] for entry in sourced} <= set(RULES["sources"])
     entries = [*RULES["cuda_errors"], *RULES["resources"].values(), *RULES["statuses"].values()]
     assert {entry["cause"] for entry in entries} <= set(CAUSES)

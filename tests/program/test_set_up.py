@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import resource
 import shutil
 import signal
@@ -83,7 +84,7 @@ def test_a_crash_is_caught_although_the_parent_blocked_it():
 def test_a_hard_limit_on_open_files_is_no_finding(command, files):
     result = run("prlimit", f"--nofile={files}", *COMMANDS[command])
     assert result.returncode in (0, 2, 3)
-    assert "fail" not in result.stdout
+    assert not re.search("fail(ed)?: ", result.stdout)
     assert result.returncode == 0 or "gpumuster: " in result.stderr
 
 

@@ -31,7 +31,8 @@ def stands(*files):
 def test_a_retest_with_nothing_to_compare_with_clears_no_slowness():
     faults = "GPU-n2-*/links/slow=2"
     job("a.h5", ALL, "--only", "pairs", faults=faults)
-    job("b.h5", "n2", "--only", "pairs", *QUICK, faults=faults)
+    # Copies that small have no expected rate either.
+    job("b.h5", "n2", "--only", "pairs", "--elements", "2^22", faults=faults)
     assert stands("a.h5", "b.h5")
     assert verdict_on("b.h5", "--baseline", "a.h5") == (3, [])
     job("c.h5", "n2", "--only", "pairs")
@@ -98,7 +99,7 @@ def test_a_retest_is_held_against_the_run_that_failed_it(fleet, retest):
     faults = ",".join(f"GPU-{node}-*/compute/slow=1.3" for node in retest.split())
     job("a.h5", fleet, "--only", "compute", faults=faults)
     job("b.h5", retest, "--only", "compute", faults=faults)
-    job("c.h5", retest, "--only", "compute", "--soak", 9, faults=faults)
+    job("c.h5", retest, "--only", "compute", "--soak", 0.5, faults=faults)
     job("d.h5", retest, "--only", "compute")
     events = json.loads(analyze("history", "a.h5", "b.h5", "--json").stdout)["events"]
     assert {each["event"] for each in events} == {"failed", "still failing"}

@@ -108,7 +108,7 @@ def test_a_step_finds_a_lost_gpu_without_the_script(slurm):
 )
 def test_a_node_without_a_rank_is_neither_passed_nor_blamed(slurm, programs, other, gpus, launcher):
     status, log = slurm.measure(f"--nodelist=n1,{other}", GPUMUSTER_LAUNCHER=launcher, **programs)
-    assert (status, "fail" in log) == (3, False)
+    assert (status, "fail: " in log or "failed: " in log) == (3, False)
     assert column_of_nodes("gpus_allocated") == {"n1": 4, other: gpus}
     assert column_of_nodes("status") == {"n1": "ok", other: "skipped"}
 

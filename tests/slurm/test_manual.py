@@ -17,10 +17,16 @@ BLOCKS = {
     f"{page.stem}-{number}": block
     for page in PAGES
     for number, block in enumerate(blocks_in(page), 1)
+    # tests/network runs these, on hosts that have ssh or Kubernetes.
+    if page.stem != "without-slurm"
     # test_week.py runs that one, on a node that is drained.
     if "scontrol create reservation" not in block
     # And wheel_install.py this one, once there is a wheel.
     and "pip download" not in block
+    # And test_dead_job.py these, where a job has died.
+    and page.stem != "my-job-died"
+    # And test_acceptance.py these, one after another.
+    and page.stem != "accept"
 }
 NEEDS_GPU = r"gpumuster audit|compute-sanitizer|bare-nccl|ratios\.py"
 TAKES_MINUTES = (

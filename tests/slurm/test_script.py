@@ -57,7 +57,7 @@ def test_a_script_that_is_started_wrongly_says_how(slurm):
 
 def test_a_soak_that_would_outlast_the_job_is_refused_at_once(slurm, programs):
     status, log = slurm.measure(ONE_GPU, arguments=["--soak", 14400], **programs)
-    assert (status, "--time" in log, Path("r.h5").exists()) == (2, True, False)
+    assert (status, "--time=4:20:00" in log, Path("r.h5").exists()) == (2, True, False)
 
 
 @pytest.fixture

@@ -100,8 +100,10 @@ def test_sweep_drain_repair_and_history(cluster, programs):
 def test_a_node_that_never_comes_free_is_listed(cluster, programs):
     cluster.submit("--nodelist=n2", "--exclusive", "-o", "/dev/null", "--wrap=sleep 900")
     wait_until(lambda: nodes_in(cluster, "alloc") == {"n2"}, pause=0.2)
-    options = ["--nodes", "n[1-2]", "--patience", "1", "--wait", "10", "--", "--only", "sum"]
+    options = ["--nodes", "n[1-2]", "--patience", "1", "--wait", "10", "--", "--soak", "0.2"]
     result = cluster.run(*SWEEP, *options, **programs)
+    # A sweep's jobs get the time that their soak needs.
+    assert "21:00" in cluster.run("squeue", "--states=all", "--format=%l").stdout.split()
     assert (result.returncode, done_so_far()) == (3, {"n1"})
     assert "n2: it did not come free in time" in result.stdout
 

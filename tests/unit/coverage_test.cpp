@@ -60,6 +60,15 @@ TEST(Allocation, ANodeWithoutARankHasARowAndNoBlame) {
   EXPECT_TRUE(Record{.nodes = nodes}.leaves_something_untested());
 }
 
+TEST(Allocation, ANodeThatWasFoundDeadIsAFinding) {
+  const auto nodes = allocated_nodes({{"x", "n2"}}, "n1=4 n2=4 n3=0", "n1 it is down; n3 so is it");
+  EXPECT_EQ(described(nodes), (Names{"n1 4 lost", "n2 4 ok", "n3 0 lost"}));
+  EXPECT_EQ(nodes.front().message, "it is down");
+  VisibleGpus rank = sees({"0", "1", "2", "3"}, {});
+  rank.node = "n2";
+  EXPECT_EQ(described(bind_gpus({rank}, {.expect_gpus = 4}, nodes).nodes), described(nodes));
+}
+
 TEST(Allocation, AStepAnswersForItsOwnNodes) {
   EXPECT_EQ(described(allocated_nodes({{"x", "n2", 2}, {"y", "n3", 8}}, std::nullopt)),
             (Names{"n2 2 ok", "n3 8 ok"}));

@@ -18,7 +18,7 @@ TEST(Nvml, WhatIsLackingOrRefusedIsMissingAndNeverZero) {
   evidence.describe(rank);
   const EvidenceRow row = evidence.read(1).value();
   EXPECT_EQ(std::tuple(rank.driver, rank.power_limit_w, rank.serial, rank.vbios),
-            std::tuple("999.1", 700, "", ""));
+            std::tuple("999.1", 700, "", "96.00.99.00.01"));
   EXPECT_EQ(std::tuple(row.temperature_c, row.throttle_reasons, row.new_corrected_ecc),
             std::tuple(60, 4, 0));
   EXPECT_TRUE(std::isnan(row.power_w) && std::isnan(row.sm_clock_mhz));

@@ -181,6 +181,8 @@ TEST(NcclLog, NamesEachTransportOnce) {
                           "Channel 02/0 : 0[0] -> 8[0] [send] via NET/AWS Libfabric/0/GDRDMA\n"
                           "Channel 00/0 : 0[0] -> 1[0] [send] via NET/Socket/0"),
             (Transports{"NET/AWS Libfabric/GDRDMA", "NET/IB", "NET/IB/GDRDMA", "NET/Socket"}));
+  EXPECT_EQ(transports_in("Channel 00/0 : 3[3] -> 4[0] via P2P/MNNVL\n"),
+            std::set<std::string>{"P2P/MNNVL"});
   EXPECT_EQ(transports_in("GPU 0 / HCA 1 connected via C2C link\n\nUsing network IB\n via "),
             Transports{});
 }

@@ -99,6 +99,11 @@ TEST(NvmlHeader, HasOurConstants) {
         same(nvml::field::nvlink5_effective_errors, NVML_FI_DEV_NVLINK_COUNT_EFFECTIVE_ERRORS),
         same(nvml::field::nvlink5_effective_error_rate, NVML_FI_DEV_NVLINK_COUNT_EFFECTIVE_BER),
         same(nvml::field::nvlink5_symbol_errors, NVML_FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS),
+        same(nvml::nvlink_to_gpu, NVML_NVLINK_DEVICE_TYPE_GPU),
+        same(nvml::nvlink_to_switch, NVML_NVLINK_DEVICE_TYPE_SWITCH),
+        same(nvml::field::old_nvlink_mb_per_s, NVML_FI_DEV_NVLINK_SPEED_MBPS_COMMON),
+        same(nvml::field::nvlink_mb_per_s, NVML_FI_DEV_NVLINK_GET_SPEED),
+        same(nvml::field::c2c_mb_per_s, NVML_FI_DEV_C2C_LINK_GET_MAX_BW),
         same(nvml::field::c2c_links, NVML_FI_DEV_C2C_LINK_COUNT),
         same(nvml::field::c2c_errors[0], NVML_FI_DEV_C2C_LINK_ERROR_INTR),
         same(nvml::field::c2c_errors[1], NVML_FI_DEV_C2C_LINK_ERROR_REPLAY),
@@ -141,6 +146,9 @@ TEST(NvmlHeader, HasOurFieldsInTheirPlaces) {
   EXPECT_EQ(offsetof(nvml::FieldValue, type), offsetof(nvmlFieldValue_t, valueType));
   EXPECT_EQ(offsetof(nvml::FieldValue, result), offsetof(nvmlFieldValue_t, nvmlReturn));
   EXPECT_EQ(offsetof(nvml::FieldValue, bits), offsetof(nvmlFieldValue_t, value));
+  EXPECT_EQ(offsetof(nvml::PciInfo, domain), offsetof(nvmlPciInfo_t, domain));
+  EXPECT_EQ(offsetof(nvml::PciInfo, bus), offsetof(nvmlPciInfo_t, bus));
+  EXPECT_EQ(offsetof(nvml::PciInfo, device), offsetof(nvmlPciInfo_t, device));
   EXPECT_EQ(offsetof(nvml::Event, xid), offsetof(nvmlEventData_t, eventData));
   EXPECT_EQ(offsetof(nvml::SramStatus, is_over_threshold),
             offsetof(nvmlEccSramErrorStatus_t, bThresholdExceeded));

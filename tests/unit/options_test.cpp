@@ -152,15 +152,13 @@ TEST(WholePlan, TellsABurstOfComputeFromASustainedOne) {
   if (!build::has_cuda) {
     GTEST_SKIP() << "needs a build with CUDA";
   }
-  const auto variant = [](Suite suite, double soak_seconds) {
+  const auto variant = [](Suite suite) {
     Request request{{.suite = suite, .benchmarks = {"compute"}}};
-    request.soak_seconds = soak_seconds;
     request.models = {{"", 8e10}};
     return make_plan(catalog(), request).at(0).row.variant;
   };
-  EXPECT_EQ(variant(Suite::quick, 0), "for 0.4 s");
-  EXPECT_EQ(variant(Suite::standard, 0), "for 5 s");
-  EXPECT_EQ(variant(Suite::quick, 3600), "for 1200 s");
+  EXPECT_EQ(variant(Suite::quick), "for 0.4 s");
+  EXPECT_EQ(variant(Suite::standard), "for 5 s");
 }
 
 TEST(WholePlan, IsTheSameOnEveryRank) {

@@ -23,6 +23,8 @@ CHECKS: Final = {
     "fleet.gpu_count": "node",
     "gpu_links.results": "gpu",
     "gpu_links.speed": "gpu",
+    "gpu_links.copy_rates": "gpu",
+    "gpu_links.collective_rates": "gpu",
     "gpu_links.peer_access": "gpu",
     "gpu_links.nccl": "gpu",
     "network.port_state": "port",
@@ -32,4 +34,5 @@ CHECKS: Final = {
     "network.switches": "switch",
     "network.groups": "node",
     "network.partners": "node",
+    "soak": "",
 }

@@ -11,6 +11,7 @@ import pandas as pd
 
 from gpumuster.checks import timings
 from gpumuster.checks.conditions import Conditions
+from gpumuster.checks.cycles import Cycles
 from gpumuster.checks.network.flows import Fabric
 from gpumuster.checks.outcomes import Part, Symptom
 from gpumuster.checks.peers import Limits
@@ -18,7 +19,9 @@ from gpumuster.checks.sources import Sources
 from gpumuster.checks.work import cases_named, test_names
 from gpumuster.file.results import Run
 from gpumuster.machine.expected import against_hardware
+from gpumuster.machine.links import Links, links_of
 from gpumuster.machine.rates import cases_with
+from gpumuster.machine.site import NO_SITE, Site
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Facts:
     baseline: Run | None = None
     # False where the baseline is only an earlier one of several runs.
     is_baseline_asked: bool = True
+    site: Site = NO_SITE
 
     @cached_property
     def conditions(self) -> Conditions:
@@ -38,6 +42,10 @@ class Facts:
     @cached_property
     def sources(self) -> Sources:
         return Sources(self.run, self.conditions)
+
+    @cached_property
+    def cycles(self) -> Cycles:
+        return Cycles(self.run)
 
     @cached_property
     def tests(self) -> list[str]:
@@ -58,6 +66,11 @@ class Facts:
     def rates(self) -> pd.DataFrame:
         """Each rank's best rates, with the expected ones."""
         return against_hardware(self.run, self.conditions.gpus, self.times)
+
+    @cached_property
+    def links(self) -> list[Links]:
+        """For each rank."""
+        return links_of(self.conditions.gpus)
 
     @cached_property
     def fabric(self) -> Fabric:
@@ -87,10 +100,9 @@ class Facts:
 
     def parts_that_ran(self, name: str) -> list[Part]:
         rows = self.run.outcomes
-        if not (cases := cases_named(self.run.cases, name)).any():
+        if not cases_named(self.run.cases, name).any():
             return []
-        rows = rows[cases[rows["case"]]]
-        return self.parts_of(rows["rank"][rows["status"] == "ok"])
+        return self.parts_in(rows.loc[rows["status"] == "ok", ["rank", "case"]], name)
 
     def parts_of(self, ranks: Iterable[int]) -> list[Part]:
         """Their GPUs, or their nodes where they have none."""

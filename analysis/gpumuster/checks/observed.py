@@ -12,10 +12,13 @@ import numpy as np
 import pandas as pd
 
 from gpumuster import text
+from gpumuster.checks.cycles import Cycles
 from gpumuster.checks.outcomes import Part, Symptom
 from gpumuster.checks.wiring import Wiring
+from gpumuster.file.columns import kinds_of
 from gpumuster.file.results import Run
-from gpumuster.file.schema import FAULTS
+from gpumuster.file.schema import FAULTS, LATER_DEFAULTS
+from gpumuster.machine.architectures import default_power_limit
 from gpumuster.machine.rules import CAUSES, RULES
 
 # The source that is the table `evidence`.
@@ -62,13 +65,33 @@ def source_of(row: dict[str, Any]) -> str:
 def verdict_on(row: dict[str, Any]) -> str:
     """By its numbers alone. Empty for one that does not count."""
     rule = CAUSES[row["cause"]]
-    is_slight = row["readings"] < rule.fewest_readings or rule.allows(row)
+    # A snapshot has 0, since it could show nothing twice.
+    is_slight = 0 < row["readings"] < rule.fewest_readings or rule.allows(row)
     return "" if is_slight else rule.verdict_on(row["value"])
+
+
+def _low_power_limits(run: Run) -> pd.DataFrame:
+    """As observations, which the files of earlier releases and of other tools lack."""
+    kinds, examples = kinds_of(run.ranks, ["gpu_model", "default_power_limit_w"])
+    defaults = np.array(list(map(default_power_limit, examples)), float)[kinds]
+    if not (is_low := run.ranks["power_limit_w"].to_numpy() < defaults).any():
+        return pd.DataFrame()
+    gpus = run.ranks.assign(name=run.ranks["gpu_uuid"], reference=defaults)[is_low]
+    rows = gpus.merge(run.components[["node", "name"]].rename_axis("component").reset_index())
+    return rows[["component", "reference"]].assign(
+        value=rows["power_limit_w"],
+        cause="low-power-limit",
+        part="",
+        readings=1,
+        **LATER_DEFAULTS["observations"],
+    )
 
 
 def observed_symptoms(run: Run, baseline: Run | None = None) -> list[Symptom]:
     """The sentence of each is "shows" and its rule's phrase."""
     rows = run.observations[run.observations["cause"].isin(list(CAUSES))]
+    if len(low := _low_power_limits(run)):
+        rows = pd.concat([rows, low], ignore_index=True) if len(rows) else low
     if rows.empty:
         return []
     nodes = run.components["node"].to_numpy()
@@ -82,7 +105,7 @@ def observed_symptoms(run: Run, baseline: Run | None = None) -> list[Symptom]:
     parts = parts_of(run, rows["component"])
     wiring, resets = Wiring(run, baseline), _Resets(run, rows)
     is_judged = (run.components["kind"] != "port") | (run.components["used_for"] == "jobs")
-    symptoms = []
+    cycles, symptoms = Cycles(run), []
     for row in text.records(rows[is_judged.to_numpy()[rows["component"]]].sort_index()):
         part, rule, source = parts[row["component"]], CAUSES[row["cause"]], source_of(row)
         if not (verdict := verdict_on(row)):
@@ -92,7 +115,7 @@ def observed_symptoms(run: Run, baseline: Run | None = None) -> list[Symptom]:
             part,
             verdict,
             row["cause"],
-            f"shows {rule.phrase(row)}",
+            f"shows {rule.phrase(row)}{cycles.when_seen(row.get('run', 0), row['time'])}",
             tests=frozenset({source}),
             loads=tuple(rule.slows) if is_under_load else (),
         )

@@ -1,4 +1,13 @@
-"""The rule that tells a slow GPU from its like. docs/verdict.md explains it."""
+"""The rule that tells a slow GPU from its like. It is flagged only if all of these hold:
+
+1. It matters: its median is over the limit, in the better of two attempts.
+2. It stands out, by 3.5 robust standard deviations from the other GPUs.
+3. Its own samples agree: the low end of its median's 95% interval is above the healthy time by half
+   the warning limit.
+4. Noise cannot explain it. All GPUs' samples give the chance that a healthy median lies that far
+   out, which is multiplied by the number of comparisons, so a larger fleet needs stronger proof.
+   With one or two samples each, nothing fails if many GPUs stand out on the fast side too.
+"""
 
 from __future__ import annotations
 
@@ -48,8 +57,9 @@ def assess(
     `samples` gives the samples of some of them, row after row. It is called only if some row
     looks slow.
     With no `limits`, or times of microseconds, the case is noisy and can only warn.
-    The result has `verdict`, as a place in `VERDICTS`, `typical`, and `excess`: how much longer the
-    row took, as a share. These are plain arrays, since a run has hundreds of small groups.
+    The result has `verdict`, as a place in `VERDICTS`, `typical`, `excess`: how much longer the row
+    took, as a share, and the excess that it `fails_from`.
+    These are plain arrays, since a run has hundreds of small groups.
     """
     medians = peers["median"]
     count = len(medians)
@@ -95,6 +105,7 @@ def assess(
         "verdict": levels,
         "excess": np.expm1(excess),
         "typical": np.full(count, math.exp(centre)),
+        "fails_from": np.full(count, max(limits.fail, math.expm1(PEERS["stands_out"] * spread))),
         "steady": np.full(count, bool(steady)),
         "compared": np.full(count, compared),
     }

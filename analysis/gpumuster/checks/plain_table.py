@@ -32,10 +32,13 @@ def judge(table: pd.DataFrame, limits: Limits | None = None) -> pd.DataFrame:
 
     Gives one row a GPU: `gpu_uuid`, `node`, `gpu_model`, `verdict`, and the `metric` that decided
     it with its `excess`, the share by which it took longer than GPUs of its model.
-    A GPU is a `gpu_uuid` on
-    a `node`, so GPUs may be numbered from 0 on every node. Values that are missing or not above
-    zero are left out. A GPU with no others is `inconclusive`, and so is one that would pass with an
-    infinite time.
+    A GPU is a `gpu_uuid` on a `node`, so GPUs may be numbered from 0 on every node. Values that are
+    missing or not above zero are left out. A GPU with no others is `inconclusive`, and so is one
+    that would pass with an infinite time, or has no model where others have one.
+
+    A metric's name says what it is. One with the word `wait` or `allreduce` is left out. One with
+    `startup`, `launch`, `sync`, `latency`, `enqueue`, `context`, `driver` or `reset` only warns.
+    `InputError` is raised for one that is named as a rate, and for GPUs that are ambiguous.
     """
     if absent := [column for column in COLUMNS if column not in table]:
         raise InputError(f"the table lacks {', '.join(absent)}; it needs {', '.join(COLUMNS)}")

@@ -10,13 +10,14 @@ import pandas as pd
 
 from gpumuster import text
 from gpumuster.checks.conditions import Conditions
-from gpumuster.checks.network.flows import parts_at
+from gpumuster.checks.network.flows import listed, parts_at
 from gpumuster.checks.observed import READINGS, parts_of, shares_its_log
 from gpumuster.checks.outcomes import NotChecked, Outcome, Part, Passed
 from gpumuster.file.earlier_releases import sources_behind
 from gpumuster.file.results import Run
 from gpumuster.machine.rules import RULES
 
+AGAINST = "the limits of the health rules"
 NOUNS = {"gpu": "GPU", "node": "node", "port": "port"}
 COLUMNS = ["component", "source", "is_read", "why_not", "required"]
 
@@ -67,7 +68,7 @@ class Sources:
         # By identity first, which is many times faster.
         read = {id(part): part for source in sources for part in self.read_for(source)}.values()
         read_parts = [part for part in read if part.kind == kind]
-        yield Passed(read_parts, "the limits of the health rules", words, parts_in=self.read_for)
+        yield Passed(read_parts, AGAINST, words, parts_in=self.read_for)
 
     def _unread(self, source: str) -> Iterator[tuple[str, frozenset[Part], bool]]:
         if (rows := self._rows.get(source)) is None or rows["is_read"].all():
@@ -75,8 +76,8 @@ class Sources:
         rows = rows[~rows["component"].isin(rows["component"][rows["is_read"]])]
         for why, alike in rows.groupby("why_not", sort=False):
             parts = frozenset(self._parts[each] for each in alike["component"])
-            ports = text.in_natural_order({part.name for part in parts if part.kind == "port"})
-            what = f"{','.join(ports[:8])}: " * bool(ports) + RULES["evidence"][source]
+            ports = listed(part.name for part in parts if part.kind == "port")
+            what = f"{ports}: " * bool(ports) + RULES["evidence"][source]
             yield what + f" ({why})" * bool(why), parts, bool(alike["required"].any())
 
     def _with_contents(self, parts: list[Part]) -> list[Part]:

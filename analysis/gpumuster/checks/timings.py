@@ -168,6 +168,7 @@ def against_peers(
     found: Columns = {
         "verdict": np.zeros(len(rows), np.int8),
         **{name: np.full(len(rows), math.nan) for name in ("excess", "typical")},
+        "fails_from": np.full(len(rows), math.nan, np.float32),
         **{
             name: np.zeros(len(rows), bool)
             for name in ("steady", "compared", "by_baseline", "in_baseline")

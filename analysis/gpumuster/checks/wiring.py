@@ -62,8 +62,8 @@ class Wiring:
         if like != "nvlinks":
             built = gpu[like]
         elif row["value"] == 0:
-            # A GPU by itself has nothing to link to.
-            return bool(self._counts[part.node] < 2)
+            # A GPU by itself has nothing to link to, and a card may have no bridge.
+            return bool(self._counts[part.node] < 2) or is_card(part.model)
         else:
             listed = np.nan if is_card(part.model) else row["reference"]
             built = np.fmin(nvlinks_built(part.model), listed)

@@ -14,6 +14,9 @@ from gpumuster import text
 from gpumuster.checks.peers import Limits
 from gpumuster.file.output import replacing
 from gpumuster.file.results import InputError
+from gpumuster.launch.schedulers import SCHEDULERS
+from gpumuster.machine.site import NO_SITE
+from gpumuster.machine.site_file import load_site
 from gpumuster.verdict.result import CUT_SHORT, FINDING, OK, USAGE
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -26,6 +29,20 @@ baseline_option = click.option(
     type=click.Path(path_type=Path),
     metavar="FILE",
     help="Also hold the GPUs against those of their model in this earlier run.",
+)
+scheduler_option = click.option(
+    "--scheduler",
+    type=click.Choice(list(SCHEDULERS), case_sensitive=False),
+    default="slurm",
+    callback=lambda _context, _option, name: SCHEDULERS[name],
+    help="Whose commands to print (default: slurm).",
+)
+site_option = click.option(
+    "--site",
+    envvar="GPUMUSTER_SITE",
+    metavar="FILE",
+    callback=lambda _context, _option, path: load_site(path) if path else NO_SITE,
+    help="The site file, with the contract and the waivers (default: $GPUMUSTER_SITE).",
 )
 
 
@@ -82,6 +99,13 @@ def status(finding: bool, complete: bool) -> int:
 def check_output(output: Path, inputs: Files) -> None:
     if output.resolve() in {path.resolve() for path in inputs}:
         raise InputError(f"{output} is one of the input files; give -o another name")
+
+
+def check_page(files: Files, output: Path | None, plots: Path | None) -> None:
+    if output:
+        check_output(output, files)
+    elif plots:
+        raise InputError("--plots saves the figures of a page; name the page with -o")
 
 
 def output_option(about: str) -> Callable[[Command], Command]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -20,10 +21,16 @@ from gpumuster.commands.common import (
     limits_of,
     output_option,
     page_options,
+    scheduler_option,
+    site_option,
 )
+from gpumuster.commands.machine_options import machine_options
 from gpumuster.file.merge import load_all
 from gpumuster.file.results import InputError, open_run
-from gpumuster.launch.schedulers import SCHEDULER
+from gpumuster.file.tools.reading import load_any
+from gpumuster.file.tools.record import Stated
+from gpumuster.launch.schedulers import Scheduler
+from gpumuster.machine.site import Site
 from gpumuster.verdict.actions import drain_reasons
 from gpumuster.verdict.present import verdict
 from gpumuster.views import formats, printing
@@ -34,13 +41,16 @@ from gpumuster.views import formats, printing
     epilog=examples(
         "verdict fleet.h5",
         "verdict fleet.h5 --drain",
+        "verdict fleet.h5 --site site.toml",
         "verdict repaired.h5 --baseline fleet.h5",
+        "verdict all_reduce_perf.log --network-gbit-s 3200",
         "verdict fleet.h5 --format prometheus -o gpumuster.prom",
     ),
 )
 @files_argument
 @limit_options
 @baseline_option
+@site_option
 @click.option(
     "--format",
     "form",
@@ -49,26 +59,33 @@ from gpumuster.views import formats, printing
 )
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 @click.option("--exclude", is_flag=True, help="Print only the failing nodes, for sbatch --exclude.")
-@click.option(
-    "--drain", is_flag=True, help="Print the scontrol commands that drain them. It runs none."
-)
+@click.option("--drain", is_flag=True, help="Print the commands that drain them. It runs none.")
+@scheduler_option
 @click.option(
     "--strict", is_flag=True, help="Count warnings too, in the exit status, --exclude and --drain."
 )
 @output_option("Write the answer to this file, all at once.")
+@machine_options
 def verdict_command(
     files: Files,
     warn: float | None,
     fail: float | None,
     baseline: Path | None,
+    site: Site,
     form: str | None,
     as_json: bool,
     exclude: bool,
     drain: bool,
+    scheduler: Scheduler,
     strict: bool,
     output: Path | None,
+    **machine: Any,
 ) -> int:
-    """Say what to do, and which part is bad, by how much and why. It never drains anything."""
+    """Say what to do, and which part is bad, by how much and why. It never drains anything.
+
+    FILES are results files, or the output of nccl-tests, nvbandwidth, nvidia-smi -q [-x],
+    nvidia-smi nvlink -s or ibstat. With - it reads such an output from a pipe.
+    """
     asked = {
         "--json": as_json and form != "json",
         "--exclude": exclude,
@@ -80,14 +97,17 @@ def verdict_command(
     if output:
         check_output(output, (*files, baseline) if baseline else files)
     limits = limits_of(warn, fail)
-    run = load_all(files)
-    result = verdict(run, limits, open_run(baseline) if baseline else None)
+    run, unnamed = load_any(files, Stated(**{key: own for key, own in machine.items() if own}))
+    result = verdict(run, limits, open_run(baseline) if baseline else None, site)
     if exclude or drain:
         nodes = result.flagged_nodes(strict)
+        if nameless := sorted(unnamed.intersection(nodes)):
+            complain(f"{nameless[0]} fails, but does not say which node it is of; give --host")
+            return result.status(strict)
         if odd := [repr(node) for node in nodes if not text.is_host_name(node)]:
             complain(f"left out, since they are no plain host names: {', '.join(odd)}")
         lines = (
-            SCHEDULER.drain_lines(drain_reasons(result, strict))
+            scheduler.drain_lines(drain_reasons(result, strict))
             if drain
             else [",".join(filter(text.is_host_name, nodes))]
         )
@@ -113,6 +133,7 @@ def verdict_command(
 @page_options
 @limit_options
 @baseline_option
+@site_option
 def report_command(
     files: Files,
     output: Path | None,
@@ -121,8 +142,9 @@ def report_command(
     warn: float | None,
     fail: float | None,
     baseline: Path | None,
+    site: Site,
 ) -> int:
-    """Write one HTML page that works offline."""
+    """Write one HTML page that works offline, and prints whole."""
     # Matplotlib takes a second to import, which the other commands need not wait for.
     from gpumuster.views.report.page import write_report
     from gpumuster.views.report.writing import Destination
@@ -135,5 +157,6 @@ def report_command(
         limits_of(warn, fail),
         Destination(output, plots, plot_format),
         open_run(baseline) if baseline else None,
+        site,
     )
     return answer([f"Report in {output}"])

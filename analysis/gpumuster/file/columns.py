@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -92,6 +92,19 @@ def mapped(
     converted = {text: convert(text) for text in dict.fromkeys(firsts)}
     lengths = np.concatenate([starts[1:], [len(values)]])[: len(starts)] - starts
     return np.array([converted[text] for text in firsts], dtype).repeat(lengths)
+
+
+def kinds_of(
+    table: pd.DataFrame, names: Sequence[str]
+) -> tuple[NDArray[np.intp], list[dict[str, Any]]]:
+    """For each row the number of its kind, and for each kind its cells in those columns."""
+    columns = {name: table[name].to_numpy() for name in names}
+    kinds = np.zeros(len(table), np.intp)
+    for values in columns.values():
+        kinds = pd.factorize(kinds * (len(table) + 1) + pd.factorize(values)[0])[0]
+    firsts = np.unique(kinds, return_index=True)[1]
+    cells = zip(*(values[firsts].tolist() for values in columns.values()), strict=True)
+    return kinds, [dict(zip(names, own, strict=True)) for own in cells]
 
 
 def length_of(columns: Columns) -> int:

@@ -18,6 +18,7 @@ from gpumuster.file.earlier_releases import derive, is_of_today
 from gpumuster.file.errors import OUT_OF_MEMORY, InputError
 from gpumuster.file.results_file import ROWS_IN_A_READ, ResultsFile, check_required
 from gpumuster.file.schema import DEFAULTS, LATER_DEFAULTS
+from gpumuster.file.tidy import Benchmarks, tidy_pieces
 
 __all__ = ["OUT_OF_MEMORY", "Floats", "InputError", "Run", "load", "open_run", "stretches"]
 
@@ -220,6 +221,15 @@ class Run(Mapping[str, pd.DataFrame]):
                 is_all = len(span) == sizes.sum() and bool(self._unread)
                 parts.append(span if is_all else span[stretches(near - near[0], sizes)])
         return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0), *parts])
+
+    def tidy(self, benchmark: Benchmarks = None, *, samples: bool = False) -> pd.DataFrame:
+        """A row for each result, or with `samples` for each sample, with its node, GPU and case.
+
+        `benchmark` is a name or several, as "sum,dot" or ["sum", "dot"]; None gives all. Work on
+        the CPU or a port has no GPU in its row. Raises `InputError` for a name that the run lacks.
+        """
+        pieces = list(tidy_pieces(self, benchmark, samples))
+        return pd.concat([each for each in pieces if len(each)] or pieces[:1], ignore_index=True)
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         return self.samples if name == "samples" else self._whole(name)

@@ -27,6 +27,8 @@ from gpumuster.file.schema import (
 )
 
 ROWS_IN_A_READ = 1 << 20
+# Reading past so many rows costs about as much as another read.
+LONGEST_GAP = 1 << 15
 
 
 class ResultsFile:
@@ -118,7 +120,9 @@ def _read(
     stretches = []
     for first in range(0, len(wanted), ROWS_IN_A_READ):
         if len(rows := first + np.flatnonzero(wanted[first : first + ROWS_IN_A_READ])):
-            stretches.append((rows[0], rows[-1] + 1))
+            # In merged soaks, the few rows of one kind lie far apart.
+            near = np.split(rows, np.flatnonzero(np.diff(rows) > LONGEST_GAP) + 1)
+            stretches += [(some[0], some[-1] + 1) for some in near]
     found = {}
     for name in columns:
         if name not in stored.names:

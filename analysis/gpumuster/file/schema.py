@@ -28,7 +28,7 @@ REFERENCES: Final = {
     "peer": ("components", True),
     "parent": ("components", True),
 }
-WHOLE_NUMBERS: Final = [*REFERENCES, "first_sample", "sample_count", "elements", "attempt"]
+WHOLE_NUMBERS: Final = [*REFERENCES, "first_sample", "sample_count", "elements", "attempt", "cycle"]
 
 DEFAULTS: Final[dict[str, dict[str, Default]]] = {
     "ranks": {
@@ -41,6 +41,9 @@ DEFAULTS: Final[dict[str, dict[str, Default]]] = {
         **dict.fromkeys(["memory_bytes", "multiprocessors", "max_sm_clock_mhz"], nan),
         **dict.fromkeys(["host_cores", "gpu_index", "nvlinks_up", "gpus_in_node"], nan),
         **dict.fromkeys(["kernel", "recovery_action", "slot", "nvlink_domain"], ""),
+        **dict.fromkeys(["nvlink_rate", "nvlinks_per_peer", "c2c_rate", "network_rate"], nan),
+        **dict.fromkeys(["default_power_limit_w", "shared_path_bandwidth"], nan),
+        **dict.fromkeys(["nvlink_peer", "host_link", "tool"], ""),
         "unread": "Xids and error counters, which that release did not read",
         "unread_of_node": "",
         "shared": 0,
@@ -52,7 +55,8 @@ DEFAULTS: Final[dict[str, dict[str, Default]]] = {
     },
     "cases": {
         **dict.fromkeys(["variant", "operation", "backend", "scope", "alone_in", "part"], ""),
-        **dict.fromkeys(["operations", "memory_bound", "team_size"], 0),
+        **dict.fromkeys(["nccl_settings", "role_in_cycle"], ""),
+        **dict.fromkeys(["operations", "memory_bound", "team_size", "both_ways"], 0),
         "unit": "s",
         "where": "gpu",
         "role": "work",
@@ -62,6 +66,7 @@ DEFAULTS: Final[dict[str, dict[str, Default]]] = {
         **dict.fromkeys(["median_low", "median_high", "spread", "started", "ended", "answer"], nan),
         **dict.fromkeys(["cache", "message", "path"], ""),
         "attempt": 1,
+        "cycle": 0,
         "partner": -1,
         "team": -1,
     },

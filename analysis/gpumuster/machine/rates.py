@@ -70,7 +70,9 @@ def with_rates(run: Run, rows: pd.DataFrame, teams: pd.Series[int] | None = None
 
 
 def _teams_of(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
-    return rows[["case", "attempt", "team"]].assign(job=run.jobs[rows["rank"]])
+    return rows[["case", "attempt", "team"]].assign(
+        job=run.jobs[rows["rank"]], cycle=rows.get("cycle", 0)
+    )
 
 
 def team_sizes(run: Run, selected: pd.Series[bool] | None = None) -> pd.Series[int]:
@@ -78,7 +80,9 @@ def team_sizes(run: Run, selected: pd.Series[bool] | None = None) -> pd.Series[i
     is_collective = run.cases["collective"].isin(RULES["bus_factors"])
     wanted = in_cases(run, is_collective if selected is None else is_collective & selected)
     rows = run.read(
-        "results", ["rank", "case", "attempt", "team"], wanted & (run.outcomes["status"] == "ok")
+        "results",
+        ["rank", "case", "cycle", "attempt", "team"],
+        wanted & (run.outcomes["status"] == "ok"),
     )
     return _teams_of(run, rows).value_counts(sort=False)
 

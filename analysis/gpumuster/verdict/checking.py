@@ -18,7 +18,9 @@ from gpumuster.checks.outcomes import (
     Passed,
     Symptom,
 )
-from gpumuster.verdict.explained import with_nearest_causes
+from gpumuster.checks.site.contract import outcomes_by_clause
+from gpumuster.verdict.cycles import cycle_symptoms
+from gpumuster.verdict.explained import with_nearest_causes, without_meant_limits
 
 NOT_CHECKED = "not-checked"
 
@@ -52,16 +54,19 @@ def run_checks(facts: Facts) -> Checked:
         teams = tuple(facts.conditions.parts[rank] for rank in sorted(symptom.ranks))
         return replace(symptom, check=name, via=symptom.via or teams)
 
+    clauses = outcomes_by_clause(facts)
+    of_checks = {name: import_module(f"gpumuster.checks.{name}").check(facts) for name in CHECKS}
     said: dict[str, list[Outcome]] = {
-        name: [
-            signed(outcome, name) if isinstance(outcome, Symptom) else outcome
-            for outcome in import_module(f"gpumuster.checks.{name}").check(facts)
-        ]
-        for name in CHECKS
+        name: [signed(each, name) if isinstance(each, Symptom) else each for each in own]
+        for name, own in (without_meant_limits(of_checks, clauses) | clauses).items()
     }
-    outcomes = [outcome for own in said.values() for outcome in own]
-    found = [outcome for outcome in outcomes if isinstance(outcome, Symptom)]
+    found = [each for own in said.values() for each in own if isinstance(each, Symptom)]
     symptoms = with_nearest_causes(facts.conditions, found)
+    # The words for a clause are made once all runs have been heard.
+    outcomes = [outcome for name in CHECKS for outcome in said[name]]
+    of_cycles = list(cycle_symptoms(facts, found))
+    symptoms += [each for each in of_cycles if isinstance(each, Symptom)]
+    outcomes += of_cycles
     passed = [outcome for outcome in outcomes if isinstance(outcome, Passed)]
     in_few_words = "; ".join(
         dict.fromkeys(each.words for each in passed if each.words and each.parts)
@@ -71,8 +76,8 @@ def run_checks(facts: Facts) -> Checked:
         symptoms,
         [
             tally
-            for name, kind in CHECKS.items()
-            for tally in _tallies(name, said[name], symptoms, parts.get(kind, set()))
+            for name, own in said.items()
+            for tally in _tallies(name, own, symptoms, parts.get(CHECKS.get(name, ""), set()))
         ],
         [line for each in passed for line in each.figures] + [in_few_words] * bool(in_few_words),
         [outcome for outcome in outcomes if isinstance(outcome, NotChecked)],

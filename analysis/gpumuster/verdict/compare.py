@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,10 @@ from gpumuster.checks.timings import case_keys, is_steady, least_delays, own_tim
 from gpumuster.file.results import InputError, Run
 from gpumuster.file.schema import CASE_KEY, FAULTS
 from gpumuster.machine.rules import RULES
+from gpumuster.verdict.findings import Finding
 from gpumuster.verdict.inventory import card_changes, condition_changes
 from gpumuster.verdict.link_changes import changes_between_gpus
+from gpumuster.verdict.waived_changes import NO_RESOURCE, excuses_in
 
 SMALLEST_FLEET_SHIFT = 0.01
 # On a host with other tenants, such copies differ by a tenth from one run to the next.
@@ -127,8 +130,10 @@ def _paired_by_model(
     return paired_times(usual.assign(low=usual["median"], high=usual["median"]), after, "model")
 
 
-def compare(before: Run, after: Run, limit: float) -> Comparison:
-    """A GPU has changed where its whole interval lies beyond `limit`, a share of its time."""
+def compare(before: Run, after: Run, limit: float, waived: Iterable[Finding] = ()) -> Comparison:
+    """A GPU has changed where its whole interval lies beyond `limit`, a share of its time. `waived`
+    are findings of the later run."""
+    excuses = excuses_in(after, waived)
     old, new = (
         long_times(run, is_steady(run.cases) | _is_turnaround(run.cases)) for run in (before, after)
     )
@@ -147,7 +152,10 @@ def compare(before: Run, after: Run, limit: float) -> Comparison:
     comparison = Comparison(
         paired,
         [
-            *_new_faults(before, after),
+            *(
+                _excused(fault, excuses.get((fault.gpu_uuid, NO_RESOURCE), ""))
+                for fault in _new_faults(before, after)
+            ),
             *_latency_changes(before, after),
             *(links or []),
             *(between_gpus or []),
@@ -199,16 +207,26 @@ def compare(before: Run, after: Run, limit: float) -> Comparison:
     faster = np.maximum(pairs["high"], (1 + pairs["high"]) / (1 + pairs["shift"]) - 1) <= -least
     conditions, resources = Conditions(after), resource_behind(after.cases)
     for rows, regression in ((pairs[slower & matters], True), (pairs[faster & matters], False)):
-        rows = rows.assign(cases=rows.groupby("gpu_uuid")["key"].transform("size"))
+        loads = zip(rows["gpu_uuid"], (resources[case] for case in rows["case"]), strict=True)
+        rows = rows.assign(excuse=[excuses.get(load, "") * regression for load in loads])
+        own = ["gpu_uuid", "excuse"]
+        rows = rows.assign(cases=rows.groupby(own)["key"].transform("size"))
         for row in text.records(
-            rows.sort_values("change", ascending=not regression).drop_duplicates("gpu_uuid")
+            rows.sort_values("change", ascending=not regression).drop_duplicates(own)
         ):
             why = conditions.explain(row["rank"], resources[row["case"]])[1] if regression else ""
-            comparison.differences.append(
-                _gpu_difference(row, cases[row["case"]], str(conditions.parts[row["rank"]]), why)
+            found = _gpu_difference(
+                row, cases[row["case"]], str(conditions.parts[row["rank"]]), why
             )
+            comparison.differences.append(_excused(found, row["excuse"]))
     comparison.differences.sort(key=lambda difference: not difference.regression)
     return comparison
+
+
+def _excused(change: Difference, excuse: str) -> Difference:
+    if not excuse:
+        return change
+    return replace(change, regression=False, message=f"{change.message} ({excuse})")
 
 
 def _unlike_benchmarks(before: pd.DataFrame, after: pd.DataFrame) -> list[str]:

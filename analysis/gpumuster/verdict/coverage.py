@@ -36,7 +36,8 @@ def coverage_of(run: Run, removed: Collection[str] = ()) -> Coverage:
     GPUs have made way for others."""
     ranks, results = run.ranks[~run.ranks["gpu_uuid"].isin(removed)], run.outcomes
     tried = ranks["rank"].isin(results["rank"][results["status"] != "skipped"].unique())
-    tested = ranks[tried | ~ranks["status"].isin(["ok", "skipped"])]
+    # Another tool's output covers what it holds.
+    tested = ranks[tried | (ranks["tool"] != "") | ~ranks["status"].isin(["ok", "skipped"])]
     nodes = {*run.nodes["node"], *ranks["node"]} - {""}
     with_gpu = ranks[ranks["gpu_uuid"] != ""]
     gpus = pd.Series(dtype=float)

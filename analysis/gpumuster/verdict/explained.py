@@ -2,21 +2,43 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from gpumuster.checks.conditions import Conditions
 from gpumuster.checks.gpu_links.rows import nodes_of
-from gpumuster.checks.outcomes import Symptom
+from gpumuster.checks.outcomes import Outcome, Passed, Symptom
 from gpumuster.machine.rules import CAUSES, RULES
 from gpumuster.verdict.findings import gravest_first
 
 UNEXPLAINED = ("slow-port", "slow-network", "slow-fabric")
+FLOORS = ("gpu_links.copy_rates", "gpu_links.collective_rates")
 DETOURS = ("no-peer-access", "nccl-sockets")
 CODES = RULES["between_gpus"]["causes"]
 IN_NODE = {CODES["gpu"]["slow"], CODES["node"]["slow"]}
 ON_NETWORK = CODES["adapter"]["slow"]
+
+
+def without_meant_limits(
+    said: Mapping[str, Iterable[Outcome]], clauses: Mapping[str, list[Outcome]]
+) -> dict[str, list[Outcome]]:
+    """A power limit under the default is no oddity where the site file asks for it."""
+    meant = {
+        part.node
+        for name, own in clauses.items()
+        for each in own
+        if name.startswith("site.power_limit_w") and isinstance(each, Passed)
+        for part in each.parts
+    }
+
+    def is_meant(each: Outcome) -> bool:
+        if not isinstance(each, Symptom) or each.excess > 0:
+            return False
+        return each.code == "low-power-limit" and each.part.node in meant
+
+    return {name: [each for each in own if not is_meant(each)] for name, own in said.items()}
 
 
 def with_network_causes(slow: list[Symptom], seen: list[Symptom], nodes: set[str]) -> list[Symptom]:
@@ -99,7 +121,42 @@ def unexplained(
     yield from (max(alike, key=lambda symptom: symptom.excess) for alike in paths.values())
 
 
+def beyond_others(
+    conditions: Conditions, short: list[Symptom], others: list[Symptom]
+) -> Iterator[Symptom]:
+    """Of the pairs and teams that fall `short` of their links' figures, those that a fault in one
+    of their parts does not account for."""
+    # For each part and node, and for the switches under "", the most that it explains.
+    inside: dict[Hashable, float] = defaultdict(float)
+    across: dict[Hashable, float] = defaultdict(float)
+    for each in others:
+        rule, kind = CAUSES[each.code], each.part.kind
+        excess = each.excess if each.excess > 0 else math.inf
+        is_of_links = each.code in IN_NODE or "gpu-link" in rule.slows
+        if not each.flags:
+            continue
+        if is_of_links or (kind == "gpu" and rule.slows and each.verdict == "fail"):
+            inside[each.part] = max(inside[each.part], excess)
+            across[each.part.node] = max(across[each.part.node], excess)
+        elif each.check.startswith(("network.", "gpu_links.")) or "network" in rule.slows:
+            for node in nodes_of(conditions, each) if kind == "path" else [each.part.node]:
+                across[node] = max(across[node], excess)
+    for symptom in short:
+        nodes, known = nodes_of(conditions, symptom), 0.0
+        if len(nodes) > 1:
+            known = max(across.get(node, 0) for node in ("", *nodes))
+        # A copy needs none of a GPU's SMs, and has been traced to its cause already.
+        elif symptom.part.kind == "node" and symptom.check != FLOORS[0]:
+            known = max(inside.get(conditions.parts[rank], 0) for rank in symptom.ranks)
+        if not known or (1 + known) / (1 + symptom.excess) < RULES["floors"]["nvlink"]["warn"]:
+            yield symptom
+
+
 def with_nearest_causes(conditions: Conditions, found: list[Symptom]) -> list[Symptom]:
+    short = [symptom for symptom in found if symptom.check in FLOORS and symptom.excess > 0]
+    if short:
+        is_short = set(map(id, short))
+        found = [symptom for symptom in found if id(symptom) not in is_short]
     slow_teams = [symptom for symptom in found if symptom.check == "gpu_links.speed"]
     own = [symptom for symptom in found if not symptom.check.startswith("gpu_links.")]
     slow_teams = list(unexplained(conditions, slow_teams, own))
@@ -111,5 +168,9 @@ def with_nearest_causes(conditions: Conditions, found: list[Symptom]) -> list[Sy
         if symptom.check != "gpu_links.speed"
         and not (symptom.code in DETOURS and symptom.part.node in slow_nodes)
     ] + slow_teams
+    # From the nearest parts outwards, since each may explain the next.
+    for kinds in (["gpu"], ["node"], ["path", "fleet"]) if short else ():
+        own = [symptom for symptom in short if symptom.part.kind in kinds]
+        kept += list(beyond_others(conditions, own, kept))
     nodes = {part.node for part in conditions.parts}
     return with_lost_gpus_named(with_network_causes(kept, conditions.symptoms, nodes))

@@ -41,6 +41,8 @@ class Finding:
     case: str = ""
     # The name of the check that it comes from.
     check: str = ""
+    # Where `verdict` is "waived": until when, and why.
+    waiver: str = ""
 
     @property
     def advice(self) -> str:

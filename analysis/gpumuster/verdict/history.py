@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpumuster import text
@@ -15,6 +15,7 @@ from gpumuster.verdict.round import Round
 from gpumuster.verdict.standing import key_of
 from gpumuster.verdict.timeline import Timeline
 from gpumuster.verdict.trends import card_or_slot
+from gpumuster.verdict.waivers import WAIVED, is_waived, waiver_for
 
 # A node, the slot or port in it, and a cause. A card that is swapped leaves its slot's story whole.
 Trouble = tuple[str, str, str]
@@ -23,7 +24,8 @@ Trouble = tuple[str, str, str]
 @dataclass(frozen=True)
 class Event:
     date: str
-    # "failed", "warned", "still failing", "still warning", "came back" or "repaired".
+    # "failed", "warned", "still failing", "still warning", "came back" or "repaired"; and
+    # among those that are not yet cleared, "waived".
     event: str
     # Empty where no one node is at fault.
     node: str
@@ -86,6 +88,15 @@ def history_of(timeline: Timeline, files: Sequence[Path]) -> History:
             for symptom in symptoms:
                 troubles_of[key_of(symptom)].add(trouble)
 
+    site, stands = timeline.site, {each.key: each.symptom for each in timeline.ledger.standing}
+
+    def as_it_stands(trouble: Trouble) -> Event:
+        event = events[trouble][-1]
+        own = [stands[key] for key in standing[trouble][1] if key in stands]
+        if not own or not all(is_waived(site, symptom) for symptom in own):
+            return event
+        return replace(event, event=WAIVED, message=f"{event.message} ({waiver_for(site, own[0])})")
+
     nodes = text.in_natural_order({node for node, *_ in events})
     order = {name: place for place, name in enumerate(nodes)}
     return History(
@@ -94,10 +105,10 @@ def history_of(timeline: Timeline, files: Sequence[Path]) -> History:
             (event for own in events.values() for event in own),
             key=lambda event: (event.date, order[event.node]),
         ),
-        sorted((events[trouble][-1] for trouble in standing), key=lambda event: order[event.node]),
+        sorted(map(as_it_stands, standing), key=lambda event: order[event.node]),
         [*_recurring(events), *card_or_slot(step.round.result for step in timeline.steps)],
         declines_in(timeline.run, timeline.jobs),
-        any(each.symptom.verdict == "fail" for each in timeline.ledger.standing),
+        any(each.verdict == "fail" and not is_waived(site, each) for each in stands.values()),
     )
 
 

@@ -67,14 +67,18 @@ def _rank_table(run: Run, assessed: pd.DataFrame, rates: pd.DataFrame) -> pd.Dat
     is_stress = in_cases(run, run.cases["role"] == "stress")
     in_team = ((results["team"] >= 0) | is_stress) & (results["status"] == "ok")
     timed = {*assessed["rank"].unique(), *results["rank"][in_team].unique()}
+    timed |= set(run.ranks["rank"][run.ranks["tool"] != ""])
 
     def ruling(rank: int, is_shared: bool) -> list[object]:
         if rank in timed and not is_shared:
             return ["pass", *worst.get(rank, (math.nan, "")), "", "", ""]
         reason = (
-            "shared with other ranks, so not timed fairly" if is_shared else "no times to judge"
+            "shared with other ranks, so not timed fairly"
+            if is_shared
+            else "nothing that judges a GPU was run on it"
         )
         return ["inconclusive", math.nan, "", reason, "", ""]
 
     rulings = pd.DataFrame(map(ruling, ranks["rank"], ranks["shared"]), columns=RULING)
-    return ranks[FACTS].join(rulings)
+    # ibstat's nodes have a rank only so that they count as tested.
+    return ranks[FACTS].join(rulings)[(ranks["tool"] == "") | (ranks["gpu_uuid"] != "")]

@@ -12,6 +12,7 @@ from gpumuster import text
 from gpumuster.checks.outcomes import GRAVITY, NotChecked, Part, Symptom
 from gpumuster.checks.peers import Limits
 from gpumuster.file.results import Run
+from gpumuster.machine.site import NO_SITE, Site
 from gpumuster.verdict.checking import NOT_CHECKED, Checked, Tally
 from gpumuster.verdict.coverage import coverage_of
 from gpumuster.verdict.judged import RULING, Judged
@@ -20,21 +21,25 @@ from gpumuster.verdict.round import Round
 from gpumuster.verdict.standing import Standing
 from gpumuster.verdict.superseded import is_latest
 from gpumuster.verdict.timeline import Timeline
+from gpumuster.verdict.waivers import is_waived
 
 
-def verdict(run: Run, limits: Limits | None = None, baseline: Run | None = None) -> Verdict:
+def verdict(
+    run: Run, limits: Limits | None = None, baseline: Run | None = None, site: Site = NO_SITE
+) -> Verdict:
     """Judges every part of a run: against like parts of that run, against the like GPUs of an
-    earlier `baseline` if there is one, and against what its hardware should do."""
-    return verdict_on(Timeline(run, limits or Limits(), baseline), baseline)
+    earlier `baseline` if there is one, against what its hardware should do, and against the
+    contract of the `site`."""
+    return verdict_on(Timeline(run, limits or Limits(), baseline, site), baseline)
 
 
 def verdict_on(timeline: Timeline, baseline: Run | None = None) -> Verdict:
-    first = timeline.steps[0].round
+    first, site = timeline.steps[0].round, timeline.site
     if first.run is timeline.run:
-        result = first.result
+        result = first.result if site == NO_SITE else verdict_of(first.judged, site=site)
     else:
         present = _Present(timeline)
-        result = verdict_of(present.judged(), present.notes())
+        result = verdict_of(present.judged(), present.notes(), site)
     if baseline and (lacking := list(_not_retested(timeline, baseline, result))):
         return replace(result, not_checked=[*result.not_checked, *lacking], lacks_something=True)
     return result
@@ -50,6 +55,7 @@ def _not_retested(timeline: Timeline, baseline: Run, result: Verdict) -> Iterato
         each
         for each in ledger.on(timeline.run)
         if each.symptom.verdict == "fail"
+        and not is_waived(timeline.site, each.symptom)
         and "" < each.origin.start_of(each.symptom.part) < min(timeline.run.start_times)
     ]
     for step in timeline.steps:

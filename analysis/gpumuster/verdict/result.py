@@ -12,11 +12,14 @@ from gpumuster import text
 from gpumuster.checks.observed import unknown_causes
 from gpumuster.checks.outcomes import Symptom
 from gpumuster.machine.rules import CAUSES
+from gpumuster.machine.site import NO_SITE, Site
 from gpumuster.verdict.checking import Tally
+from gpumuster.verdict.contract import Clause, clauses_of
 from gpumuster.verdict.coverage import Coverage
 from gpumuster.verdict.findings import Finding, Findings, findings_of, joined
 from gpumuster.verdict.judged import RULING, Judged
 from gpumuster.verdict.notes import noted
+from gpumuster.verdict.waivers import WAIVED, Waiving
 
 OK, FINDING, USAGE, CUT_SHORT = range(4)
 
@@ -42,6 +45,9 @@ class Verdict:
     # Whether some of `not_checked` is what the job was asked to test.
     lacks_something: bool = False
     symptoms: Findings = field(default_factory=dict)
+    # Those of the site file, and the findings that it waives, which are not among `findings`.
+    clauses: list[Clause] = field(default_factory=list)
+    waived: list[Finding] = field(default_factory=list)
 
     @property
     def is_whole(self) -> bool:
@@ -68,11 +74,14 @@ class Verdict:
         return text.in_natural_order(nodes - {""})
 
 
-def verdict_of(judged: Judged, notes: Sequence[str] = ()) -> Verdict:
-    checked = judged.checked
-    gpus = _gpu_table(judged.ranks, checked.symptoms)
+def verdict_of(judged: Judged, notes: Sequence[str] = (), site: Site = NO_SITE) -> Verdict:
+    checked, nodes = judged.checked, set(judged.run.ranks["node"])
+    waiving = Waiving.of(site, checked.symptoms)
+    gpus = _gpu_table(judged.ranks, waiving.counted, waiving.waived)
     remarks = noted(judged.remarks, checked.symptoms)
-    findings = findings_of(checked.symptoms, judged.gpus, set(judged.ranks["node"]))
+    findings = findings_of(waiving.counted, judged.gpus, nodes)
+    clauses = clauses_of(site, judged.run, checked)
+    notes = [*notes, *waiving.notes()]
     return Verdict(
         gpus,
         list(findings),
@@ -85,23 +94,37 @@ def verdict_of(judged: Judged, notes: Sequence[str] = ()) -> Verdict:
         judged.coverage,
         judged.rates,
         checked.tallies,
-        any(each.is_required for each in checked.not_checked),
+        any(each.is_required for each in checked.not_checked) or _lacks_a_clause(clauses),
         findings,
+        clauses,
+        list(waiving.findings(judged.gpus, nodes)),
     )
 
 
-def _gpu_table(ranks: pd.DataFrame, symptoms: list[Symptom]) -> pd.DataFrame:
-    """Ranks that share a GPU have one row."""
+def _lacks_a_clause(clauses: list[Clause]) -> bool:
+    """A pattern may match no node of one run, as long as the contract says something of it."""
+    says_nothing = all(each.outcome == "not-checked" for each in clauses)
+    return any(each.unchecked_nodes or says_nothing for each in clauses)
+
+
+def _by_gpu(symptoms: list[Symptom]) -> dict[Hashable, list[Symptom]]:
     against: dict[Hashable, list[Symptom]] = defaultdict(list)
     for symptom in symptoms:
         against[symptom.part.name if symptom.part.kind == "gpu" else None].append(symptom)
         against[symptom.rank].append(symptom)
+    return against
+
+
+def _gpu_table(ranks: pd.DataFrame, symptoms: list[Symptom], waived: list[Symptom]) -> pd.DataFrame:
+    """Ranks that share a GPU have one row."""
+    against, set_aside = _by_gpu(symptoms), _by_gpu(waived)
     table = {}
     for rank in text.records(ranks):
-        own = against.get(key := rank["gpu_uuid"] or rank["rank"])
+        own = against.get(key := rank["gpu_uuid"] or rank["rank"]) or set_aside.get(key)
         if own:
             symptom = joined(own)
-            ruling = [symptom.verdict, symptom.excess, symptom.case, symptom.sentence]
+            level = symptom.verdict if key in against else WAIVED
+            ruling = [level, symptom.excess, symptom.case, symptom.sentence]
             rank |= zip(RULING, [*ruling, symptom.cause, CAUSES[symptom.code].action], strict=True)
         if key not in table or (own and own[0].rank == rank["rank"]):
             table[key] = list(rank.values())

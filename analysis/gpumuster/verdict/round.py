@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from gpumuster.checks.outcomes import Part
+from gpumuster.checks.soak import soaked_seconds
 from gpumuster.checks.work import test_names
 from gpumuster.file.results import Run
 from gpumuster.machine.rates import in_cases, joined
@@ -80,6 +81,8 @@ def _loads_in(run: Run, name: str) -> dict[str, float]:
     # A case also lasts while a rank waits for others or for a busy host, which heats no GPU.
     under_load = (rows["median"] * rows["sample_count"]).where(rows["status"] == "ok", 0)
     seconds = (rows["ended"] - rows["started"]).clip(upper=under_load) * rows["sustained"]
+    if (is_soak := (cases["role"] == "soak").to_numpy()[rows["case"]]).any():
+        seconds = seconds.mask(is_soak, rows["rank"].map(soaked_seconds(run)))
     seconds = seconds.fillna(0).clip(SHORTEST_LOAD)
     return {
         str(part): longest

@@ -10,6 +10,7 @@ from gpumuster.checks.peers import Limits
 from gpumuster.file.errors import UnlikeBaselineError
 from gpumuster.file.results import Run
 from gpumuster.file.split import Splitter
+from gpumuster.machine.site import NO_SITE, Site
 from gpumuster.verdict.judged import judged
 from gpumuster.verdict.layering import Jobs, rounds_of, with_latest_names
 from gpumuster.verdict.round import Round
@@ -30,8 +31,11 @@ class Step:
 class Timeline:
     """`steps` leaves out the rounds that only repeat their neighbours, and `jobs` does not."""
 
-    def __init__(self, run: Run, limits: Limits, baseline: Run | None = None) -> None:
+    def __init__(
+        self, run: Run, limits: Limits, baseline: Run | None = None, site: Site = NO_SITE
+    ) -> None:
         self.run, self.limits, self.ledger = with_latest_names(run), limits, Ledger()
+        self.site = site
         self.steps: list[Step] = []
         rounds = rounds_of(self.run)
         self.jobs = sorted(
@@ -46,10 +50,10 @@ class Timeline:
             own = part(*jobs)
             before = self.ledger.on(own)
             reference = self._reference_for(own, before)
-            facts = Facts(own, limits, baseline)
+            facts = Facts(own, limits, baseline, site=site)
             is_unlike = baseline is not None and _is_unlike(facts)
             if reference and (baseline is None or is_unlike):
-                facts = Facts(own, limits, part(*reference), is_baseline_asked=False)
+                facts = Facts(own, limits, part(*reference), is_baseline_asked=False, site=site)
             self.ledger.enter(entered := Round(jobs, judged(facts), reference))
             self.steps.append(
                 Step(entered, [each for each in before if not each.pending], is_unlike)

@@ -12,17 +12,32 @@ import pandas as pd
 from gpumuster import text
 from gpumuster.file.results import InputError, Run
 from gpumuster.file.schema import CASE_KEY
+from gpumuster.file.tidy import Benchmarks, cases_of, tidy_pieces
 from gpumuster.machine.rates import joined, team_sizes, with_rates
 
 ROWS_AT_A_TIME = 50_000
 FIRST_COLUMNS = ["rank", "node", "gpu_uuid", *CASE_KEY, "status", "median", "unit", "gb_per_s"]
 
 
-def export(run: Run, table: str, form: str, out: TextIO) -> None:
+def export(
+    run: Run, table: str, form: str, out: TextIO, benchmarks: Benchmarks = None, tidy: bool = False
+) -> None:
+    """Samples, and the results of some `benchmarks`, are always as `Run.tidy` gives them."""
     if table not in list(run):
         raise InputError(f"--table: '{table}' is not one of this file's: {', '.join(run)}")
+    chosen = cases_of(run, benchmarks)
+    if table == "samples" or (table == "results" and (tidy or benchmarks is not None)):
+        pieces = tidy_pieces(run, benchmarks, table == "samples")
+    elif tidy:
+        raise InputError(f"--tidy is for results and samples; leave it out for {table}")
+    elif benchmarks is not None and table != "evidence":
+        raise InputError(
+            f"--benchmark is for results, samples and evidence; leave it out for {table}"
+        )
+    else:
+        pieces = _pieces(run, table, chosen)
     if form == "csv":
-        for number, piece in enumerate(_pieces(run, table)):
+        for number, piece in enumerate(pieces):
             if out.isatty():
                 piece = piece.replace(text.CONTROL_CHARACTERS, "?", regex=True)
             _as_plain_text(piece).to_csv(
@@ -31,7 +46,7 @@ def export(run: Run, table: str, form: str, out: TextIO) -> None:
         return
     out.write("[")
     separator = "\n"
-    for piece in _pieces(run, table):
+    for piece in pieces:
         for row in text.records(piece):
             out.write(separator + to_json(row, indent=None))
             separator = ",\n"
@@ -46,15 +61,13 @@ def to_json(value: Any, indent: int | None = 2) -> str:
             return {key: finite(inner) for key, inner in item.items()}
         if isinstance(item, list | tuple):
             return [finite(inner) for inner in item]
-        return None if isinstance(item, float) and not math.isfinite(item) else item
+        is_unknown = item is pd.NA or (isinstance(item, float) and not math.isfinite(item))
+        return None if is_unknown else item
 
     return json.dumps(finite(value), indent=indent, default=lambda item: item.tolist())
 
 
-def _pieces(run: Run, table: str) -> Iterator[pd.DataFrame]:
-    if table == "samples":
-        yield from (pd.DataFrame({"value": piece}) for piece in run.samples_in_pieces(1 << 18))
-        return
+def _pieces(run: Run, table: str, chosen: pd.Series[bool]) -> Iterator[pd.DataFrame]:
     teams = team_sizes(run) if table == "results" else None
     of_rank = run.ranks.drop(columns="rank").rename(
         columns={"status": "rank_status", "message": "rank_message"}
@@ -63,7 +76,7 @@ def _pieces(run: Run, table: str) -> Iterator[pd.DataFrame]:
         if table == "results":
             piece = with_rates(run, piece, teams)
         if table in ("results", "evidence"):
-            piece = joined(run, piece, run.cases.columns)
+            piece = joined(run, piece[chosen.to_numpy()[piece["case"]]], run.cases.columns)
             twice = {name: f"{name}_of_rank" for name in piece}
             piece = piece.join(of_rank.rename(columns=twice), on="rank")
         for column in ("component", "peer"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import asdict
 from datetime import datetime
@@ -13,8 +14,9 @@ from gpumuster.checks.outliers import VERDICTS
 from gpumuster.file.results import Run
 from gpumuster.verdict.findings import Finding
 from gpumuster.verdict.result import Verdict
+from gpumuster.verdict.waivers import WAIVED
 from gpumuster.views.export import to_json
-from gpumuster.views.printing import codes_text
+from gpumuster.views.printing import codes_text, waived_line
 
 
 def as_json(result: Verdict, strict: bool) -> str:
@@ -23,6 +25,8 @@ def as_json(result: Verdict, strict: bool) -> str:
             "complete": result.complete,
             "exclude": result.flagged_nodes(strict),
             "findings": [asdict(found) for found in result.findings],
+            "waived": [asdict(found) for found in result.waived],
+            "clauses": [asdict(clause) for clause in result.clauses],
             "notes": result.notes,
             "noted": [asdict(found) for found in result.noted],
             "checks": [vars(tally) | {"parts": len(tally.parts)} for tally in result.checks],
@@ -50,7 +54,7 @@ def as_junit(result: Verdict, strict: bool) -> str:
     for node in result.coverage.untested_nodes:
         tests[node, "node"] = []
         skipped[node, "node"] = "nothing was tested on it"
-    for found in result.findings:
+    for found in (*result.findings, *result.waived):
         own = (found.node, found.place or "node") if found.node else (found.kind, found.component)
         for key in [names[uuid] for uuid in found.gpus if uuid in names] or [own]:
             tests[key].append(found)
@@ -61,7 +65,9 @@ def as_junit(result: Verdict, strict: bool) -> str:
     for (group, name), findings in tests.items():
         test = _element(suite, "testcase", classname=group, name=name)
         said = [
-            f"{found.verdict}: {found.message}. {found.advice} {codes_text(found)}"
+            waived_line(found)
+            if found.waiver
+            else f"{found.verdict}: {found.message}. {found.advice} {codes_text(found)}"
             for found in findings
         ]
         if first := next((found for found in findings if id(found) in failing), None):
@@ -75,7 +81,11 @@ def as_junit(result: Verdict, strict: bool) -> str:
     _element(
         suite,
         "system-out",
-        [*result.notes, *(f"not checked: {what}" for what in result.not_checked)],
+        [
+            *result.notes,
+            *(f"not checked: {what}" for what in result.not_checked),
+            *(f"contract: {clause}" for clause in result.clauses),
+        ],
     )
     for attribute, tag in (
         ("tests", "."),
@@ -115,7 +125,12 @@ def as_prometheus(run: Run, result: Verdict) -> str:
             (metric.labels(*map(text.printable, key)) if labels else metric).set(value)
 
     levels = ", ".join(f"{number} {name}" for number, name in enumerate(VERDICTS))
-    gpus = [gpu for gpu in text.records(result.gpus) if gpu["gpu_uuid"]]
+    # No alert may fire for what is waived, not even one on its speed.
+    gpus = [
+        gpu | {"verdict": "pass", "excess": math.nan} if gpu["verdict"] == WAIVED else gpu
+        for gpu in text.records(result.gpus)
+        if gpu["gpu_uuid"]
+    ]
     labels = ["node", "gpu", "pci_address", "uuid", "model"]
     keys = {
         gpu["gpu_uuid"]: (
@@ -159,8 +174,12 @@ def as_prometheus(run: Run, result: Verdict) -> str:
         {(node,): VERDICTS.index(level) for node, level in nodes.items()},
     )
     facts = ["verdict", "node", "kind", "component", "cause", "action"]
-    counts = Counter(tuple(getattr(found, fact) for fact in facts) for found in result.findings)
-    gauge("finding", "A finding, with its cause and action.", facts, dict(counts))
+    for name, about, findings in (
+        ("finding", "A finding, with its cause and action.", result.findings),
+        ("waived_finding", "A finding that the site file waives.", result.waived),
+    ):
+        counts = Counter(tuple(getattr(found, fact) for fact in facts) for found in findings)
+        gauge(name, about, facts, dict(counts))
     gauge("run_complete", "1 if the run reached its end.", [], {(): result.complete})
     if latest := max(run.start_times):
         started = datetime.fromisoformat(latest.replace("Z", "+00:00")).timestamp()

@@ -17,6 +17,7 @@ from gpumuster.verdict.actions import by_node, tasks_of
 from gpumuster.verdict.compare import Comparison
 from gpumuster.verdict.findings import Finding
 from gpumuster.verdict.result import Verdict
+from gpumuster.verdict.waivers import WAIVED
 
 MOST_OF_ONE_CAUSE = 3
 
@@ -24,13 +25,17 @@ MOST_OF_ONE_CAUSE = 3
 def tally(result: Verdict) -> str:
     counts = result.gpus["verdict"].value_counts()
     noun = "GPU" if (result.gpus["gpu_uuid"] != "").any() else "rank"
-    parts = [f"{counts[level]} {level}" for level in reversed(VERDICTS) if level in counts]
-    line = f"{text.plural(len(result.gpus), noun)}: {', '.join(parts)}"
+    levels = [*reversed(VERDICTS[1:]), WAIVED, "pass"]
+    parts = [f"{counts[level]} {level}" for level in levels if level in counts]
+    said = [f"{text.plural(len(result.gpus), noun)}: {', '.join(parts)}"] * bool(parts)
     if failing := result.flagged_nodes():
-        line += f"; {text.plural(len(failing), 'node')} to look at"
+        said.append(f"{text.plural(len(failing), 'node')} to look at")
+    if result.clauses:
+        met = sum(clause.outcome == "met" for clause in result.clauses)
+        said.append(f"{met} of {text.plural(len(result.clauses), 'clause')} met")
     if result.lacks_something:
-        line += "; some of what was asked for was not checked"
-    return f"{line}; {result.coverage}" if result.coverage.nodes else line
+        said.append("some of what was asked for was not checked")
+    return "; ".join([*said, *[str(result.coverage)] * bool(result.coverage.nodes)])
 
 
 def codes_text(found: Finding) -> str:
@@ -66,14 +71,20 @@ def finding_lines(result: Verdict) -> list[str]:
     return lines
 
 
+def waived_line(found: Finding) -> str:
+    return f"{WAIVED}: {found.message} ({found.waiver}) {codes_text(found)}"
+
+
 def verdict_lines(result: Verdict) -> list[str]:
     codes = {found.message: f" {codes_text(found)}" for found in result.noted}
     return [
         *task_lines(result),
         *text.shortened(finding_lines(result), 200),
+        *text.shortened(list(map(waived_line, result.waived))),
         *text.shortened([f"note: {note}{codes.get(note, '')}" for note in result.notes]),
         *(f"checked: {line}" for line in result.checked),
         *([f"not checked: {'; '.join(result.not_checked)}"] if result.not_checked else []),
+        *(f"contract: {clause}" for clause in result.clauses),
         tally(result),
     ]
 
@@ -135,16 +146,3 @@ def trend_table(trends: pd.DataFrame, runs: Sequence[Run]) -> list[list[str]]:
 def trend_lines(table: list[list[str]]) -> list[str]:
     header, *rows = table
     return text.shortened(text.table(header, rows, "ll".ljust(len(header), "r")).splitlines())
-
-
-def side_by_side_lines(times: pd.DataFrame, names: Sequence[str]) -> list[str]:
-    rows = [
-        [
-            row["case"],
-            text.seconds(row["first"]),
-            text.seconds(row["second"]),
-            _share(row["change"]),
-        ]
-        for row in text.records(times)
-    ]
-    return text.table(["case", *names, "its speed"], rows, "lrrr").splitlines()

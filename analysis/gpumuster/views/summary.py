@@ -1,4 +1,4 @@
-"""The table of a run's headline results, whose length does not depend on the number of ranks."""
+"""A run's headline results: a line for each case, or for each node or GPU."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ import pandas as pd
 from gpumuster import text
 from gpumuster.file.results import Run
 from gpumuster.machine.rates import case_batches, joined, of_cases, team_sizes, with_rates
+from gpumuster.views.key_time_tables import key_time_lines
+from gpumuster.views.key_times import key_times
 
 LINE_COLUMNS = ["rank", "case", "attempt", "team", "status", "cache", "median"]
 HEADER = [
@@ -95,6 +97,12 @@ def summarize(run: Run, is_brief: bool = False) -> str:
     return "\n\n".join(parts)
 
 
+def summarize_by(run: Run, by: str, is_brief: bool = False) -> list[str]:
+    """The key times of each "node" or "gpu", or in brief only their spread."""
+    lines = key_time_lines(key_times(run), by, with_rows=not is_brief)
+    return [describe(run), "", *lines, *_problems(run)]
+
+
 def _notes(run: Run) -> list[str]:
     """What colours the figures, though it blames nothing."""
     notes = []
@@ -142,7 +150,7 @@ def _line(case: dict[str, Any], rows: pd.DataFrame, ranks: pd.DataFrame) -> list
         f"{n} {status}" if len(counts) > 1 else str(status) for status, n in counts.items()
     )
     line = [
-        f"{case['benchmark']} {case['variant']}".strip(),
+        f"{case['benchmark']} {text.variant(case['variant'])}".strip(),
         "/".join(filter(None, (case["impl"], case["backend"]))),
         case["dtype"],
         text.count(case["elements"]) if case["elements"] or case["dtype"] else "",

@@ -20,8 +20,9 @@ from gpumuster.views.printing import codes_text
 from gpumuster.views.ticket_evidence import measured_lines, observed_lines, reading_lines
 
 UNKNOWN = "not recorded"
-# Takes a node, how many the job needs, and the options of the run. Gives the words that submit it.
-JobCommand = Callable[[str, int, Sequence[str]], list[str]]
+# Takes a node and then its possible partners, how many nodes the job needs, and the options of the
+# run. Gives the words that submit it.
+JobCommand = Callable[[Sequence[str], int, Sequence[str]], list[str]]
 
 
 def ticket_lines(
@@ -34,7 +35,12 @@ def ticket_lines(
     """`gpu` is a UUID, the start of one, or a serial number, which two GPUs of a module share."""
     run = timeline.run
     column, names = ("gpu_uuid", _uuids_of(run, gpu)) if gpu is not None else ("node", {node or ""})
-    rounds = [step.round for step in timeline.steps if _parts(step.round.run, column, names).any()]
+    rounds = [
+        own
+        for own in (step.round for step in timeline.steps)
+        # A dead host has no part in the file.
+        if _parts(own.run, column, names).any() or node in own.result.flagged_nodes()
+    ]
     if not rounds:
         nodes = text.host_list(run.ranks["node"])
         raise InputError(f"--node: '{node}' is not in these files, which have {nodes}")
@@ -54,7 +60,7 @@ def ticket_lines(
     )
     own, is_own = rounds[shown], _parts(rounds[shown].run, column, names)
     ranks = own.run.ranks[own.run.ranks[column].isin(names)]
-    place = Part.of_node(own.run.components["node"][is_own].iloc[0])
+    place = Part.of_node(node or own.run.components["node"][is_own].iloc[0])
     job = own.job_of(place)
     attrs = text.records(run["runs"].iloc[[job]])[0] if "runs" in run else run.attrs
     causes = ", ".join(dict.fromkeys(each.cause for each in found[shown])) or "no finding"
@@ -214,6 +220,17 @@ def _benchmarks_behind(run: Run, symptom: Symptom) -> list[str]:
     return list(cases["benchmark"][is_behind])
 
 
+def _needs_a_soak(run: Run, symptom: Symptom) -> bool:
+    """What only a long load has shown, a short one does not clear."""
+    cases = run.cases.assign(test=test_names(run.cases))
+    # An earlier release's soak was one sustained load.
+    is_long = (
+        cases["role"] == "soak" if (cases["role"] == "soak").any() else cases["sustained"] == 1
+    )
+    is_behind = cases["test"].isin(symptom.tests) | cases["resource"].isin(symptom.loads)
+    return bool((is_long & is_behind).any())
+
+
 def _commands(
     own: Round, node: str, findings: Findings, file: Path, attrs: dict[str, Any], submit: JobCommand
 ) -> list[str]:
@@ -225,13 +242,15 @@ def _commands(
     options = ["--only", only] if names and all(names) else []
     # The cases must be the same, or the earlier run is no baseline for them.
     words = shlex.split(str(attrs.get("command_line", "")).replace("=", " "))
-    for flag in ("--suite", "--expect-gpus", *["--soak"] * (not options or "compute" in only)):
+    soaks = not options or any(_needs_a_soak(own.run, each) for each in symptoms.values())
+    for flag in ("--suite", "--expect-gpus", *["--soak"] * soaks):
         options += words[words.index(flag) :][:2] if flag in words else []
     nodes = 3 if any(map(crosses_nodes, findings)) else 1
     assessed = own.result.assessed
     has_peers = (assessed["compared"] & assessed["steady"]).any()
     baseline = ["--baseline", str(file)] if has_peers and nodes == 1 else []
+    partners = text.in_natural_order({*own.run.ranks["node"]} - {node, *own.result.flagged_nodes()})
     return [
-        shlex.join(submit(node, nodes, [*options, "-o", "again.h5"])),
+        shlex.join(submit([node, *partners], nodes, [*options, "-o", "again.h5"])),
         shlex.join(["gpumuster-analyze", "verdict", "again.h5", *baseline]),
     ]

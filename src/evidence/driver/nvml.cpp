@@ -7,6 +7,7 @@
 
 #include "src/evidence/driver/nvml_library.hpp"
 #include "src/evidence/source.hpp"
+#include "src/rules/architectures.hpp"
 #include "src/rules/rules.hpp"
 
 namespace gpumuster {
@@ -90,6 +91,8 @@ class NvmlSource final : public EvidenceSource {
     rank.vbios = nvml_.text(nvml::nvmlDeviceGetVbiosVersion, nvml_.card());
     rank.driver = nvml_.text(nvml::nvmlSystemGetDriverVersion);
     rank.power_limit_w = nvml_.number(nvml::nvmlDeviceGetEnforcedPowerLimit) / 1000;
+    rank.default_power_limit_w =
+        nvml_.number(nvml::nvmlDeviceGetPowerManagementDefaultLimit) / 1000;
     // On a Grace superchip the data goes over NVLink-C2C, so there is nothing to hold PCIe against.
     if (nvml_.number(nvml::nvmlDeviceGetC2cModeInfoV) == 1) {
       rank.host_link = "c2c";
@@ -104,10 +107,11 @@ class NvmlSource final : public EvidenceSource {
     EvidenceRow present;
     read_remapping(present);
     const ComponentRow gpu = gpu_of(rank);
-    return {source_state(gpu, "remapping",
-                         !std::isnan(present.remap_failed) || !std::isnan(retirement_pending())),
-            source_state(gpu, "ecc", !std::isnan(uncorrected_before_)),
-            source_state(gpu, "power-limit", !std::isnan(rank.power_limit_w + default_limit_w_))};
+    return {
+        source_state(gpu, "remapping",
+                     !std::isnan(present.remap_failed) || !std::isnan(retirement_pending())),
+        source_state(gpu, "ecc", !std::isnan(uncorrected_before_)),
+        source_state(gpu, "power-limit", !std::isnan(rank.power_limit_w + default_limit_of(rank)))};
   }
 
   bool read(EvidenceRow& reading, int own_contexts) const override {
@@ -130,7 +134,7 @@ class NvmlSource final : public EvidenceSource {
     reading.new_uncorrected_ecc = ecc_errors(nvml::errors_uncorrected) - uncorrected_before_;
     read_remapping(reading);
     // A list that lacks even this rank's own context hides the others' too.
-    if (const double others = process_count() - own_contexts; others >= 0) {
+    if (const double others = nvml_.process_count() - own_contexts; others >= 0) {
       reading.other_processes = others;
     }
     return true;
@@ -174,14 +178,17 @@ class NvmlSource final : public EvidenceSource {
         observer.add({.cause = cause, .value = value});
       }
     }
-    if (rank.power_limit_w < default_limit_w_) {
-      observer.add(
-          {.cause = "low-power-limit", .value = rank.power_limit_w, .reference = default_limit_w_});
+    if (const double usual = default_limit_of(rank); rank.power_limit_w < usual) {
+      observer.add({.cause = "low-power-limit", .value = rank.power_limit_w, .reference = usual});
     }
     return observer.observations;
   }
 
  private:
+  static double default_limit_of(const RankRow& rank) {
+    return default_power_limit(rank.gpu_model, rank.default_power_limit_w);
+  }
+
   [[nodiscard]] double clock_reasons() const {
     const double reasons = nvml_.number(nvml::nvmlDeviceGetCurrentClocksEventReasons);
     // Its name before driver 535.
@@ -207,15 +214,6 @@ class NvmlSource final : public EvidenceSource {
     }
   }
 
-  /// Processes with a context on the GPU. Their ids are of no use inside a container.
-  [[nodiscard]] double process_count() const {
-    std::array<nvml::ProcessInfo, 128> processes{};
-    unsigned count = processes.size();
-    const nvml::Result result = nvml_.call(nvml::nvmlDeviceGetComputeRunningProcesses_v3,
-                                           nvml_.gpu(), &count, processes.data());
-    return result == nvml::success || result == nvml::insufficient_size ? count : missing;
-  }
-
   /// Since the driver was loaded.
   [[nodiscard]] double ecc_errors(int kind) const {
     return nvml_.number(nvml::nvmlDeviceGetTotalEccErrors, kind, nvml::counter_volatile);
@@ -230,7 +228,6 @@ class NvmlSource final : public EvidenceSource {
   }
 
   NvmlLibrary nvml_;
-  double default_limit_w_ = nvml_.number(nvml::nvmlDeviceGetPowerManagementDefaultLimit) / 1000;
   double memory_limit_c_ = memory_limit();
   double corrected_before_ = ecc_errors(nvml::errors_corrected);
   double uncorrected_before_ = ecc_errors(nvml::errors_uncorrected);

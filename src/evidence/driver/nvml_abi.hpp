@@ -25,6 +25,8 @@ constexpr int capability_nvlink = 2;
 constexpr int capability_is_there = 0;
 constexpr Count xid_events = 8;
 constexpr unsigned most_nvlinks = 36;
+constexpr unsigned nvlink_to_gpu = 0;
+constexpr unsigned nvlink_to_switch = 2;
 /// Enough for a serial number and for a VBIOS or driver version.
 constexpr unsigned text_size = 96;
 
@@ -42,10 +44,14 @@ constexpr int old_nvlink_crc_errors = 2;
 
 namespace field {
 constexpr unsigned memory_temperature = 82;
+/// This, `nvlink_mb_per_s` and `c2c_mb_per_s` are of one link.
+constexpr unsigned old_nvlink_mb_per_s = 90;
 constexpr unsigned nvlink_replays = 161;
 constexpr unsigned nvlink_recoveries = 162;
 constexpr unsigned nvlink_crc_errors = 163;
+constexpr unsigned nvlink_mb_per_s = 164;
 constexpr unsigned c2c_links = 170;
+constexpr unsigned c2c_mb_per_s = 172;
 constexpr unsigned instant_power = 186;
 constexpr unsigned nvlink5_malformed_packets = 206;
 constexpr unsigned nvlink5_overruns = 207;
@@ -92,6 +98,16 @@ struct ProcessInfo {
   Count used_bytes;
   unsigned gpu_instance;
   unsigned compute_instance;
+};
+
+struct PciInfo {
+  std::array<char, 16> short_address;
+  unsigned domain;
+  unsigned bus;
+  unsigned device;
+  unsigned model;
+  unsigned board;
+  std::array<char, 32> address;
 };
 
 struct Event {
@@ -192,6 +208,8 @@ struct Function {
   X(nvmlDeviceGetP2PStatus, Handle, Handle, int, unsigned*)                        \
   X(nvmlDeviceGetTopologyCommonAncestor, Handle, Handle, unsigned*)                \
   X(nvmlDeviceGetNvLinkState, Handle, unsigned, unsigned*)                         \
+  X(nvmlDeviceGetNvLinkRemoteDeviceType, Handle, unsigned, unsigned*)              \
+  X(nvmlDeviceGetNvLinkRemotePciInfo_v2, Handle, unsigned, PciInfo*)               \
   X(nvmlDeviceGetNvLinkErrorCounter, Handle, unsigned, int, Count*)                \
   X(nvmlDeviceGetGpuFabricInfo, Handle, FirstFabricInfo*)                          \
   X(nvmlDeviceGetGpuFabricInfoV, Handle, FabricInfo*)                              \

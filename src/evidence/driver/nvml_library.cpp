@@ -40,6 +40,15 @@ double NvmlLibrary::field(unsigned id, unsigned scope) const {
   }
 }
 
+double NvmlLibrary::process_count() const {
+  std::array<nvml::ProcessInfo, 128> processes{};
+  unsigned count = processes.size();
+  const nvml::Result result = available() ? call(nvml::nvmlDeviceGetComputeRunningProcesses_v3,
+                                                 gpu_, &count, processes.data())
+                                          : nvml::function_not_found;
+  return result == nvml::success || result == nvml::insufficient_size ? count : missing;
+}
+
 nvml::FabricInfo NvmlLibrary::fabric() const {
   for (const unsigned version : {nvml::FabricInfo().version, nvml::SecondFabricInfo().version}) {
     if (nvml::FabricInfo fabric{.version = version};

@@ -60,6 +60,9 @@ class NvmlLibrary {
   /// One of `nvml::field`.
   [[nodiscard]] double field(unsigned id, unsigned scope = 0) const;
 
+  /// Processes with a context on the GPU. Their ids are of no use inside a container.
+  [[nodiscard]] double process_count() const;
+
   /// Its state is `fabric_absent` where that cannot be read.
   [[nodiscard]] nvml::FabricInfo fabric() const;
 

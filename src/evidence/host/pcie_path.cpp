@@ -1,4 +1,5 @@
 // What the slot and the bridges above a GPU can carry, from sysfs.
+#include <algorithm>
 #include <cmath>
 
 #include "src/evidence/source.hpp"
@@ -39,7 +40,8 @@ class PciePath final : public EvidenceSource {
     if (rank.pci_address.empty() || unknown) {
       return;
     }
-    enter_index(rank);
+    const std::vector<fs::path> gpus = all_gpus();
+    enter_index(gpus, rank);
     const fs::path slots = devices_.parent_path() / "slots";
     for (const std::string& name : names_in(slots)) {
       if (first_line(slots / name / "address") + ".0" == rank.pci_address) {
@@ -53,9 +55,14 @@ class PciePath final : public EvidenceSource {
       // A hypervisor states maxima that the link behind it may not have. The GPU's own link steps
       // down when it is idle.
       const bool as_trained = rank.host_kind == "virtual" && bridge != slot;
-      rank.host_path_bandwidth = std::fmin(
-          rank.host_path_bandwidth,
-          std::fmin(link_rate(bridge, "max"), as_trained ? link_rate(bridge, "current") : missing));
+      const double rate =
+          std::fmin(link_rate(bridge, "max"), as_trained ? link_rate(bridge, "current") : missing);
+      const auto under = std::ranges::count_if(gpus, [&](const fs::path& other) {
+        return std::ranges::mismatch(bridge, other).in1 == bridge.end();
+      });
+      rank.host_path_bandwidth = std::fmin(rank.host_path_bandwidth, rate);
+      rank.shared_path_bandwidth =
+          std::fmin(rank.shared_path_bandwidth, rate / std::fmax(1, static_cast<double>(under)));
     }
   }
 
@@ -92,18 +99,23 @@ class PciePath final : public EvidenceSource {
   }
 
  private:
-  /// In a job, NVML counts only the GPUs that the job was given.
-  void enter_index(RankRow& rank) const {
-    int index = 0;
-    int count = 0;
+  /// Their places in the PCI tree.
+  [[nodiscard]] std::vector<fs::path> all_gpus() const {
+    std::vector<fs::path> gpus;
     for (const std::string& address : names_in(devices_)) {
-      const bool is_gpu = driver_of(devices_ / address) == "nvidia";
-      count += is_gpu ? 1 : 0;
-      index += is_gpu && address < rank.pci_address ? 1 : 0;
+      if (std::error_code gone; driver_of(devices_ / address) == "nvidia") {
+        gpus.push_back(fs::canonical(devices_ / address, gone));
+      }
     }
+    return gpus;
+  }
+
+  /// In a job, NVML counts only the GPUs that the job was given.
+  void enter_index(const std::vector<fs::path>& gpus, RankRow& rank) const {
     if (std::error_code unbound; fs::exists(devices_ / rank.pci_address / "driver", unbound)) {
-      rank.gpu_index = index;
-      rank.gpus_in_node = count;
+      rank.gpu_index = static_cast<double>(std::ranges::count_if(
+          gpus, [&](const fs::path& gpu) { return gpu.filename().string() < rank.pci_address; }));
+      rank.gpus_in_node = static_cast<double>(gpus.size());
     }
   }
 

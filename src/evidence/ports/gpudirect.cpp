@@ -46,14 +46,15 @@ bool can_register_gpu_memory(const std::filesystem::path& root) {
 class GpuDirect final : public EvidenceSource {
  public:
   explicit GpuDirect(const std::filesystem::path& root) {
-    bool has_rdma = false;
+    bool needs_peer_memory = false;
     for (const Port& port : read_ports(root, {}, "")) {
       if (port.is_active && !port.manages_nvswitches) {
-        has_rdma = true;
+        // The drivers of EFA and Slingshot ask NVIDIA's for its pages themselves.
+        needs_peer_memory = needs_peer_memory || !port.needs_libfabric();
         read_path(port);
       }
     }
-    lacks_peer_memory_ = has_rdma && !can_register_gpu_memory(root);
+    lacks_peer_memory_ = needs_peer_memory && !can_register_gpu_memory(root);
   }
 
   [[nodiscard]] std::vector<SourceState> states(const RankRow& rank) const override {

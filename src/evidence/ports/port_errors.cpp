@@ -29,6 +29,28 @@ constexpr std::array<PortCounter, 10> rdma_counters{
      {"hw_counters/roce_slow_restart", "slow-restarts"},
      {"hw_counters/rnr_nak_retry_err", "receiver-not-ready"}}};
 
+// Not retrans_pkts: EFA resends packets whenever a path is busy.
+constexpr std::array<PortCounter, 6> efa_counters{
+    {{"hw_counters/rx_drops", "discarded-packets"},
+     {"hw_counters/retrans_timeout_events", "ack-timeouts"},
+     {"hw_counters/impaired_remote_conn_events", "impaired-connections"},
+     {"hw_counters/unresponsive_remote_events", "impaired-connections"},
+     {"hw_counters/rdma_read_wr_err", "failed-transfers"},
+     {"hw_counters/rdma_write_wr_err", "failed-transfers"}}};
+
+// Not hni_pcs_corrected_cw: a healthy link corrects codewords all the time.
+constexpr std::array<PortCounter, 2> slingshot_counters{
+    {{"telemetry/hni_pcs_uncorrected_cw", "uncorrected-codewords"},
+     {"telemetry/pct_spt_timeouts", "ack-timeouts"}}};
+
+std::span<const PortCounter> counters_of(const Port& port) {
+  if (port.link_layer == efa_layer) {
+    return efa_counters;
+  }
+  return port.link_layer == slingshot_layer ? std::span<const PortCounter>(slingshot_counters)
+                                            : rdma_counters;
+}
+
 constexpr std::array<PortCounter, 2> interface_counters{
     {{"carrier_down_count", "port-flapping"}, {"statistics/rx_crc_errors", "receive-errors"}}};
 
@@ -42,7 +64,7 @@ class PortErrors final : public EvidenceSource {
       }
       Watched& watched = ports_.emplace_back(Watched{.name = port.name});
       if (port.is_rdma()) {
-        follow(port, port.folder, rdma_counters, watched);
+        follow(port, port.folder, counters_of(port), watched);
         watched.link_downs = number_in(std::filesystem::path(port.folder) / "counters/link_downed");
       }
       if (!port.own_interface.empty() && (port.is_rdma() || !port.pci_path.empty())) {

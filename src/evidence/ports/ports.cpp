@@ -32,6 +32,10 @@ void enter_adapter(const fs::path& device, Port& port) {
       positive(gigatransfers * 1e9 / 8 * payload * number_in(device / "current_link_width"));
 }
 
+std::string pci_id_of(const fs::path& device) {
+  return first_line(device / "vendor") + first_line(device / "device");
+}
+
 /// The adapter under an interface, through bonds and VLANs. Empty if there is none.
 fs::path adapter_under(const fs::path& interface) {
   if (std::error_code absent; fs::exists(interface / "device", absent)) {
@@ -120,6 +124,11 @@ Port rdma_port(const fs::path& adapter, const std::string& number) {
                 contents_of(adapter / "device/vpd").find("SW_MNG") != std::string::npos};
   port.is_cabled = port.is_cabled || port.is_active;
   enter_adapter(adapter / "device", port);
+  // Its link layer reads "Unknown", and it has no board.
+  if (driver_of(adapter / "device") == "efa") {
+    port.link_layer = efa_layer;
+    port.model = pci_id_of(adapter / "device");
+  }
   if (layer == "InfiniBand" && port.is_active) {
     // The prefix is a GID's first half. Subnets that keep the default differ in their manager.
     constexpr std::size_t prefix_length = 19;
@@ -141,9 +150,32 @@ Port interface_port(const fs::path& folder, const std::string& address) {
   if (const fs::path adapter = adapter_under(folder); !adapter.empty()) {
     enter_adapter(adapter, port);
     port.rate = positive(number_in(folder / "speed")) * 1e6 / 8;
-    port.is_slingshot = !names_in(adapter / "cxi").empty();
-    port.model = first_line(adapter / "vendor") + first_line(adapter / "device");
+    port.model = pci_id_of(adapter);
   }
+  return port;
+}
+
+/// Its state and rate are those of its Ethernet interface, as libfabric takes them. A container
+/// may not see that one.
+Port slingshot_port(const fs::path& adapter, const fs::path& interfaces) {
+  const fs::path device = adapter / "device";
+  Port port{.name = adapter.filename(),
+            .link_layer = slingshot_layer,
+            .folder = device,
+            .rdma_device = adapter.filename(),
+            .model = pci_id_of(device)};
+  enter_adapter(device, port);
+  if (const std::vector<std::string> names = names_in(device / "net"); names.empty()) {
+    port.is_active = number_in(device / "properties/link") == 1;
+    port.rate = positive(number_in(device / "properties/speed")) * 1e6 / 8;
+  } else {
+    const fs::path interface = interfaces / names.front();
+    port.own_interface = names.front();
+    port.address = first_line(interface / "address");
+    port.is_active = number_in(interface / "carrier") == 1;
+    port.rate = positive(number_in(interface / "speed")) * 1e6 / 8;
+  }
+  port.is_cabled = port.is_active;
   return port;
 }
 
@@ -181,17 +213,22 @@ std::vector<Port> read_ports(const fs::path& root,
     for (const std::string& number : names_in(adapter / "ports")) {
       Port& port = ports.emplace_back(rdma_port(adapter, number));
       port.own_interface = interface_of(adapter, number, interfaces);
-      for (const auto& [name, address] : addresses) {
-        if (name == port.own_interface ||
-            (port.interface.empty() && is_above(interfaces / name, port.own_interface))) {
-          port.interface = name;
-          port.is_main = main.contains(name);
-        }
-      }
       // Most drivers round an Ethernet's rate to one of InfiniBand's.
       if (const double speed = number_in(interfaces / port.own_interface / "speed");
           port.link_layer == "RoCE" && speed > 0) {
         port.rate = speed * 1e6 / 8;
+      }
+    }
+  }
+  for (const std::string& device : names_in(root / "sys/class/cxi")) {
+    ports.push_back(slingshot_port(root / "sys/class/cxi" / device, interfaces));
+  }
+  for (Port& port : ports) {
+    for (const auto& [name, address] : addresses) {
+      if (name == port.own_interface ||
+          (port.interface.empty() && is_above(interfaces / name, port.own_interface))) {
+        port.interface = name;
+        port.is_main = main.contains(name);
       }
     }
   }
@@ -217,9 +254,17 @@ PortCounters read_counters(const fs::path& root, const Port& port, bool of_rdma)
     const fs::path statistics = root / "sys/class/net" / port.interface / "statistics";
     return {number_in(statistics / "tx_bytes"), number_in(statistics / "rx_bytes")};
   }
+  const fs::path folder = port.folder;
+  if (port.link_layer == efa_layer) {
+    return {number_in(folder / "hw_counters/tx_bytes"), number_in(folder / "hw_counters/rx_bytes")};
+  }
+  if (port.link_layer == slingshot_layer) {
+    return {number_in(folder / "telemetry/hni_sts_tx_ok_octets"),
+            number_in(folder / "telemetry/hni_sts_rx_ok_octets")};
+  }
   // They count words of four bytes, and an old adapter's stop at 32 bits.
   const auto bytes = [&](const char* name) {
-    const double words = number_in(fs::path(port.folder) / "counters" / name);
+    const double words = number_in(folder / "counters" / name);
     return words == 0xffffffff ? missing : 4 * words;
   };
   return {bytes("port_xmit_data"), bytes("port_rcv_data")};

@@ -10,10 +10,13 @@
 
 namespace gpumuster {
 
+constexpr const char* efa_layer = "EFA";
+constexpr const char* slingshot_layer = "Slingshot";
+
 struct Port {
   /// As "mlx5_0", "mlx4_0:2" for an adapter's second port, or "eth0".
   std::string name;
-  /// "InfiniBand", "RoCE", or "Ethernet" for an interface without RDMA.
+  /// "InfiniBand", "RoCE", "EFA", "Slingshot", or "Ethernet" for an interface without RDMA.
   std::string link_layer;
   /// Where sysfs has its state and counters.
   std::string folder;
@@ -23,7 +26,7 @@ struct Port {
   std::string interface;
   /// The adapter's own interface, which may lie under a bond or a VLAN and have no address.
   std::string own_interface;
-  /// Its adapter's GUID, or its IP address.
+  /// Its adapter's GUID or MAC address, or its IP address.
   std::string address;
   std::string model;
   std::string firmware;
@@ -37,8 +40,6 @@ struct Port {
   bool is_active = false;
   /// Whether its link is up, even if no subnet manager has made it active.
   bool is_cabled = false;
-  /// Whether jobs drive it by libfabric, which TCP over it says nothing of.
-  bool is_slingshot = false;
   /// Whether every build of UCX with verbs can drive it.
   bool is_connectx = false;
   /// Whether it has the default route or the host's name.
@@ -46,6 +47,14 @@ struct Port {
   bool manages_nvswitches = false;
 
   [[nodiscard]] bool is_rdma() const { return !rdma_device.empty(); }
+  /// As "mlx5_0".
+  [[nodiscard]] std::string adapter() const {
+    return rdma_device.substr(0, rdma_device.rfind(':'));
+  }
+  /// Whether jobs drive it by libfabric, since it has no connections of verbs.
+  [[nodiscard]] bool needs_libfabric() const {
+    return link_layer == efa_layer || link_layer == slingshot_layer;
+  }
 
   /// The same for the ports of one card, which are its PCI functions or its numbered ports.
   [[nodiscard]] std::string card() const {
@@ -71,7 +80,6 @@ struct Port {
     visit("pcie_rate", &Port::pcie_rate);
     visit("is_active", &Port::is_active);
     visit("is_cabled", &Port::is_cabled);
-    visit("is_slingshot", &Port::is_slingshot);
     visit("is_connectx", &Port::is_connectx);
     visit("is_main", &Port::is_main);
     visit("manages_nvswitches", &Port::manages_nvswitches);

@@ -19,7 +19,7 @@ LIKE = ["case", "gpu_model", "multiprocessors", "driver", "build"]
 
 def check(facts: Facts) -> Iterator[Outcome]:
     run, conditions = facts.run, facts.conditions
-    rows = of_cases(run, run.cases["same_bits"] == 1, ["rank", "case", "status", "answer"])
+    rows = of_cases(run, run.cases["same_bits"] == 1, ["rank", "case", "status", "answer", "cycle"])
     rows = rows[(rows["status"] == "ok") & rows["answer"].notna()]
     rows = joined(run, rows, ["node", "gpu_uuid", "gpu_model", "multiprocessors", "driver"])
     rows["build"] = ""
@@ -42,12 +42,14 @@ def check(facts: Facts) -> Iterator[Outcome]:
             phrase = CAUSES["odd-bits"].phrase(
                 {"value": most, "reference": math.nan, "detail": title}
             )
-            for rank in like["rank"][like["answer"] != votes.index[0]]:
+            odd = like[like["answer"] != votes.index[0]]
+            for rank, cycle in zip(odd["rank"], odd["cycle"], strict=True):
+                when = f", first {facts.cycles.when(run.jobs[rank], [cycle])}" if cycle > 1 else ""
                 yield Symptom(
                     conditions.parts[rank],
                     "fail",
                     "odd-bits",
-                    f"shows {phrase}",
+                    f"shows {phrase}{when}",
                     stands_out=True,
                     tests=tests,
                 )

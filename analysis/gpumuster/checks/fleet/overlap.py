@@ -80,5 +80,5 @@ def check(facts: Facts) -> Iterator[Outcome]:
 
 def _figures(shares: pd.DataFrame) -> list[str]:
     kept = shares.groupby("variant", sort=False)["share"].median()
-    parts = [f"{variant} {share:.0%}" for variant, share in kept.items()]
+    parts = [f"{text.variant(str(variant))} {share:.0%}" for variant, share in kept.items()]
     return [f"of their speed alone: {', '.join(parts)}"] if parts else []

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gpumuster import text
@@ -38,11 +39,23 @@ def check(facts: Facts) -> Iterator[Outcome]:
     yield Passed(
         facts.parts_of(assessed["rank"][counts]),
         "GPUs of the same model",
+        figures=_margins(facts.run, assessed.loc[counts, ["case", "fails_from"]]),
         parts_in=partial(parts_in, assessed["compared"]),
         among_peers=True,
     )
     if facts.baseline and facts.is_baseline_asked:
         yield from map(Note, _baseline_notes(facts.run, assessed))
+
+
+def _margins(run: Run, rows: pd.DataFrame) -> list[str]:
+    """A fault slows all the work on its resource, so the most telling case counts."""
+    of_case = rows.groupby("case")["fails_from"].max()
+    least = of_case.groupby(run.cases["resource"]).min().reindex(["compute", "memory"]).dropna()
+    return [
+        f"against GPUs of its model, a GPU {percent!s}% slower in {' or '.join(alike.index)} "
+        "would have failed"
+        for percent, alike in least.groupby(np.ceil(100 * least.to_numpy() - 0.01).astype(int))
+    ]
 
 
 def _symptoms(facts: Facts) -> Iterator[Symptom]:

@@ -33,6 +33,9 @@ def _rates_text(rates: pd.Series[float]) -> str:
 
 
 def measured_lines(run: Run) -> list[str]:
+    # Their purpose is the path, which other tools do not state.
+    if (run.ranks["tool"] != "").all():
+        return []
     titles = text.titles(run.cases)
     lines = [
         f"{titles[rows['case'].iloc[0]]}: {_rates_text(rows['gb_per_s'])}, "
@@ -53,7 +56,10 @@ def measured_lines(run: Run) -> list[str]:
 
 def skipped_lines(run: Run) -> list[str]:
     """For each reason, without the cases that the job has too few GPUs for."""
-    wanted = in_cases(run, (run.cases["scope"] != "") & (run.cases["elements"] > 0))
+    cases = run.cases
+    wanted = in_cases(
+        run, (cases["scope"] != "") & (cases["elements"] > 0) & (cases["role"] != "soak")
+    )
     rows = run.read("results", where=wanted & (run.outcomes["status"] == "skipped"))
     rows = joined(run, rows, ["benchmark", "impl", "node"])
     lines = []

@@ -145,23 +145,25 @@ def _symptom(
     """`what` tells what the team did."""
     team, unit = found.team, found.unit
     gpus = [conditions.parts[rank] for rank in sorted(team.ranks)]
-    tried = f"each of the {text.plural(found.count, 'team')} that it was in"
+    tried = f"{text.plural(found.count, 'bad group')} of GPUs"
     ranks = team.ranks
     if isinstance(unit, int):
         part, place = conditions.parts[unit], "gpu"
-        sentence = f"spoils {tried}; the smallest {what}"
+        sentence = f"is the one GPU common to {tried}; the smallest {what}"
     elif isinstance(unit, str):
         part, place = Part.of_node(unit), "adapter"
         ranks = frozenset(rank for rank in ranks if conditions.parts[rank].node == unit)
         rail = f", on the rail of {gpu_text(conditions.parts[min(ranks)])}" * (len(ranks) == 1)
-        sentence = f"across the network{rail}, it spoils {tried}; the smallest {what}"
+        sentence = (
+            f"across the network{rail}, it is the one node common to {tried}; the smallest {what}"
+        )
     elif team.spans_nodes:
         part, place = Part("path", listed(gpu.node for gpu in gpus), ""), "network"
-        sentence = f"are a team that {what}; no one node is known to be the cause"
+        sentence = f"together {what}; no one node is known to be the cause"
     else:
         part, place = Part.of_node(gpus[0].node), "node"
         who = listed(map(gpu_text, gpus)) if team.whole else f"its {len(gpus)} GPUs"
-        sentence = f"the team of {who} {what}"
+        sentence = f"{who} together {what}"
     code = CODES[place][trouble]
     if isinstance(unit, int) and trouble == "slow":
         ranks = frozenset({unit})

@@ -21,7 +21,7 @@ def check(facts: Facts) -> Iterator[Outcome]:
     rows = team_rows(run, run.cases["impl"] == NAME)
     rows = rows[(rows["status"] == "ok") & (rows["shared"] == 0)]
     # Only an RDMA port has a GUID.
-    is_rdma = (ports["link_layer"] == "InfiniBand") | (ports["serial"] != "")
+    is_rdma = ports["link_layer"].isin(["InfiniBand", "EFA", "Slingshot"]) | (ports["serial"] != "")
     is_up = (ports["kind"] == "port") & (ports["used_for"] == "jobs") & is_rdma
     down = {each.part for each in facts.conditions.observed if each.cause == "port-down"}
     with_rdma = {port.node for port in parts_at(ports[is_up]) if port not in down}

@@ -23,8 +23,10 @@ from gpumuster.checks.gpu_links.rows import (
 )
 from gpumuster.checks.outcomes import Part, Symptom
 from gpumuster.checks.peers import PEERS
+from gpumuster.file.columns import mapped
 from gpumuster.file.results import Run
 from gpumuster.file.schema import FAULTS
+from gpumuster.machine.links import is_nvlink_board
 from gpumuster.machine.rules import CAUSES, RULES
 
 RULE = RULES["between_gpus"]
@@ -49,7 +51,11 @@ def pair_rows(run: Run) -> pd.DataFrame:
         return pd.Series(values[rows["rank"]] + " " + values[rows["partner"]], rows.index, object)
 
     gpus = run.ranks.groupby([run.jobs, "node"])["rank"].transform("size")
+    # Another tool does not say which way a copy went, but such a board has only one.
+    has_one_way = mapped(run.ranks["gpu_model"].to_numpy(), is_nvlink_board, bool)
+    has_one_way &= (run.ranks["tool"] != "").to_numpy()
     return rows.assign(
+        path=rows["path"].mask(has_one_way[rows["rank"]], NVLINK),
         models=of_both("gpu_model"),
         addresses=of_both("pci_address"),
         uuids=of_both("gpu_uuid"),
@@ -61,6 +67,12 @@ def pair_rows(run: Run) -> pd.DataFrame:
 
 def timed(pairs: pd.DataFrame) -> pd.DataFrame:
     return pairs[(pairs["status"] == "ok") & (pairs["shared"] == 0) & (pairs["median"] > 0)]
+
+
+def comparable(run: Run) -> pd.DataFrame:
+    """Without the few copies of `check`, which are only held against the links' own figures."""
+    rows = timed(pair_rows(run))
+    return rows[~rows["case"].isin(run.cases.index[run.cases["rated"] == 1])]
 
 
 def _quantile(rows: pd.DataFrame, by: list[str], share: float) -> pd.Series[float]:
@@ -111,7 +123,7 @@ def against(pairs: pd.DataFrame, standard: pd.DataFrame) -> pd.DataFrame:
     return pairs.assign(usual_path=usual_path, usual=usual, spread=spread, is_placed=is_placed)
 
 
-def _shared_by(bad: set[Pair], tried: set[Pair]) -> set[int]:
+def shared_by(bad: set[Pair], tried: set[Pair]) -> set[int]:
     """The GPUs that are bad with each of several partners, as senders or as receivers."""
     culprits = set()
     for end in (0, 1):
@@ -126,28 +138,28 @@ def _shared_by(bad: set[Pair], tried: set[Pair]) -> set[int]:
     return set() if bad == tried else both_ways or culprits
 
 
-def _pairs_in(rows: pd.DataFrame) -> set[Pair]:
+def pairs_in(rows: pd.DataFrame) -> set[Pair]:
     return set(zip(rows["rank"], rows["partner"], strict=True))
 
 
-def _involves(rows: pd.DataFrame, gpus: set[int]) -> pd.Series[bool]:
+def involves(rows: pd.DataFrame, gpus: set[int]) -> pd.Series[bool]:
     return rows["rank"].isin(gpus) | rows["partner"].isin(gpus)
 
 
-def _of_nodes(rows: pd.DataFrame, is_bad: pd.Series[bool]) -> Iterator[pd.DataFrame]:
+def of_nodes(rows: pd.DataFrame, is_bad: pd.Series[bool]) -> Iterator[pd.DataFrame]:
     """The rows of each node that has a bad one."""
     has_bad = is_bad.groupby([rows["job"], rows["node"]]).transform("any")
     return (of_node for _, of_node in rows[has_bad].groupby(["job", "node"]))
 
 
-def _links_text(conditions: Conditions, rows: pd.DataFrame, row: dict[str, Any]) -> str:
+def links_text(conditions: Conditions, rows: pd.DataFrame, row: dict[str, Any]) -> str:
     sender, receiver = (gpu_text(conditions.parts[row[end]]) for end in ("rank", "partner"))
-    links = {frozenset(pair) for pair in _pairs_in(rows)}
+    links = {frozenset(pair) for pair in pairs_in(rows)}
     among = f"{len(links)} pairs of its GPUs are affected; " * (len(links) > 1)
     return f"{among}the copy from {sender} to {receiver}"
 
 
-def _ranks_in(rows: pd.DataFrame) -> frozenset[int]:
+def ranks_in(rows: pd.DataFrame) -> frozenset[int]:
     return frozenset({*rows["rank"], *rows["partner"]})
 
 
@@ -156,26 +168,26 @@ def fault_symptoms(conditions: Conditions, pairs: pd.DataFrame) -> list[Symptom]
         return f"{RULES['statuses'][row['status']]['says']} ({row['message']})"
 
     symptoms = []
-    for rows in _of_nodes(pairs, pairs["status"].isin(FAULTS)):
+    for rows in of_nodes(pairs, pairs["status"].isin(FAULTS)):
         bad = rows[rows["status"].isin(FAULTS)]
-        culprits = _shared_by(_pairs_in(bad), _pairs_in(rows))
+        culprits = shared_by(pairs_in(bad), pairs_in(rows))
         for gpu in culprits:
-            own = bad[_involves(bad, {gpu})]
+            own = bad[involves(bad, {gpu})]
             sentence = (
-                f"has bad copies with each of {len(_ranks_in(own)) - 1} other GPUs; "
+                f"has bad copies with each of {len(ranks_in(own)) - 1} other GPUs; "
                 f"the first {what(text.records(own)[0])}"
             )
             symptom = Symptom(
                 conditions.parts[gpu], "fail", RULE["causes"]["gpu"]["faulty"], sentence
             )
             symptoms.append(replace(symptom, ranks=frozenset({gpu})))
-        if len(rest := bad[~_involves(bad, culprits)]):
+        if len(rest := bad[~involves(bad, culprits)]):
             row = text.records(rest)[0]
-            sentence = f"{_links_text(conditions, rest, row)} {what(row)}"
+            sentence = f"{links_text(conditions, rest, row)} {what(row)}"
             symptom = Symptom(
                 Part.of_node(row["node"]), "fail", RULE["causes"]["node"]["faulty"], sentence
             )
-            symptoms.append(replace(symptom, ranks=_ranks_in(rest)))
+            symptoms.append(replace(symptom, ranks=ranks_in(rest)))
     return symptoms
 
 
@@ -188,7 +200,7 @@ def _judged(conditions: Conditions, held: pd.DataFrame) -> pd.DataFrame:
         for rank in rows["rank"].unique()
         if any(symptom.code == "wiring" for symptom in conditions.of_rank(rank))
     }
-    rows = rows[(rows["usual_path"] == NVLINK) | rows["is_placed"] | ~_involves(rows, narrow)]
+    rows = rows[(rows["usual_path"] == NVLINK) | rows["is_placed"] | ~involves(rows, narrow)]
     rows = rows.assign(excess=rows["median"] / rows["usual"] - 1)
     rows = rows.sort_values("excess").drop_duplicates(["rank", "partner"])
 
@@ -228,27 +240,27 @@ def slow_symptoms(conditions: Conditions, held: pd.DataFrame, whose: str) -> lis
 
     judged = _judged(conditions, held)
     symptoms = []
-    for rows in _of_nodes(judged, judged["gpu_slow"]):
+    for rows in of_nodes(judged, judged["gpu_slow"]):
         suspect = rows[rows["gpu_slow"]]
-        culprits = _shared_by(_pairs_in(suspect), _pairs_in(rows))
+        culprits = shared_by(pairs_in(suspect), pairs_in(rows))
         for gpu in culprits:
-            own = suspect[_involves(suspect, {gpu})]
+            own = suspect[involves(suspect, {gpu})]
             row = text.records(own)[0]
             code, why = _explained(conditions, gpu, row["path"])
-            partners = len(_ranks_in(own)) - 1
+            partners = len(ranks_in(own)) - 1
             sentence = (
                 f"has slow copies with each of {partners} other GPUs, the fastest "
                 f"{what(row)}; {why}"
             )
             found = symptom(conditions.parts[gpu], code, sentence, row, row["gpu_fail"])
             symptoms.append(replace(found, ranks=frozenset({gpu})))
-        rest = rows[rows["slow"] & ~_involves(rows, culprits)]
+        rest = rows[rows["slow"] & ~involves(rows, culprits)]
         if len(rest) and not (whose == PEERS_OF_RUN and _is_built_so(rows, rest, culprits)):
             row = text.records(rest)[-1]
-            sentence = f"{_links_text(conditions, rest, row)} runs {what(row)}"
+            sentence = f"{links_text(conditions, rest, row)} runs {what(row)}"
             code = RULE["causes"]["node"]["slow"]
             found = symptom(Part.of_node(row["node"]), code, sentence, row, row["fail"])
-            symptoms.append(replace(found, ranks=_ranks_in(rest)))
+            symptoms.append(replace(found, ranks=ranks_in(rest)))
     return symptoms
 
 
@@ -262,4 +274,4 @@ def _explained(conditions: Conditions, gpu: int, path: str) -> tuple[str, str]:
 
 def compared_ranks(held: pd.DataFrame) -> set[int]:
     """`held` is as `against` gives it."""
-    return set(_ranks_in(held[held["usual"].notna()]))
+    return set(ranks_in(held[held["usual"].notna()]))

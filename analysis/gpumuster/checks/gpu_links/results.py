@@ -55,7 +55,7 @@ def fault_symptoms(run: Run, conditions: Conditions) -> Iterator[Symptom]:
             FLEET,
             "inconclusive",
             "set-up",
-            f"has no team that could run {titles[row['case']]}: {row['message']}",
+            f"has no group of GPUs that could run {titles[row['case']]}: {row['message']}",
             tests=frozenset({tests[row["case"]]}),
             via=tuple(map(Part.of_node, unable["node"][unable["case"] == row["case"]].unique())),
         )

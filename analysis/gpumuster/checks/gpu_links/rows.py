@@ -25,7 +25,9 @@ PEERS_OF_RUN, PEERS_OF_BASELINE = "others of its kind", "the baseline's"
 
 def team_rows(run: Run, selected: pd.Series[bool]) -> pd.DataFrame:
     """The outcomes of teams in those cases, with the `job` that each is from and its case's `key`.
-    A rank's own faults, and what was skipped, are not among them."""
+    A rank's own faults, and what was skipped, are not among them. Nor are a soak's, whose cycles
+    are judged apart."""
+    selected = selected & (run.cases["role"] != "soak")
     has_run = (run.outcomes["team"] >= 0) & (run.outcomes["status"] != "skipped")
     rows = run.read("results", where=has_run & in_cases(run, selected & (run.cases["scope"] != "")))
     keys = pd.Series(case_keys(run.cases, across_libraries=True), dtype=object)

@@ -30,7 +30,7 @@ def slower_than(
     where it has them, whatever the library's version."""
     symptoms: list[Symptom] = []
     compared: Compared = defaultdict(set)
-    new, old = (pairs.timed(pairs.pair_rows(each)) for each in (run, earlier))
+    new, old = (pairs.comparable(each) for each in (run, earlier))
     if len(new) and len(old):
         held = pairs.against(new, old)
         before = old.sort_values("median").drop_duplicates(["key", "uuids"])
@@ -76,7 +76,7 @@ def check(facts: Facts) -> Iterator[Outcome]:
     slow: list[Symptom] = []
     in_run: Compared = defaultdict(set)
     in_baseline: Compared = {}
-    if len(own := pairs.timed(pairs.pair_rows(run))):
+    if len(own := pairs.comparable(run)):
         held = pairs.against(own, own)
         slow += in_test(pairs.NAME, pairs.slow_symptoms(conditions, held, PEERS_OF_RUN))
         # The one link of a lone node with two GPUs has only itself to be held against.
@@ -99,7 +99,7 @@ def check(facts: Facts) -> Iterator[Outcome]:
         healthy = set().union(*compared.values()).difference(*(each.ranks for each in slow))
         return Passed(
             facts.parts_of(healthy),
-            "pairs and teams of the same kind",
+            "pairs and groups of GPUs of the same kind",
             figures=figures,
             parts_in=lambda test: facts.parts_of(compared.get(test, set())),
             among_peers=compared is in_run,

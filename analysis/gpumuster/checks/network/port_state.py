@@ -8,8 +8,9 @@ from dataclasses import replace
 from gpumuster.checks.facts import Facts
 from gpumuster.checks.network.flows import parts_at
 from gpumuster.checks.outcomes import Outcome, Passed, Symptom
+from gpumuster.checks.sources import AGAINST
 
-AGAINST = "the limits of the health rules"
+WORDS = "the state and rate of the ports for jobs"
 # What only other ports can show, and so what a retest needs.
 NEEDS = {
     "port-trained-low": "like ports",
@@ -19,7 +20,7 @@ NEEDS = {
 
 
 def check(facts: Facts) -> Iterator[Outcome]:
-    for outcome in facts.sources.outcomes(["port-state", "link", "acs"], "port"):
+    for outcome in facts.sources.outcomes(["port-state", "link", "acs"], "port", WORDS):
         if isinstance(outcome, Symptom) and outcome.cause in NEEDS:
             outcome = replace(outcome, tests=frozenset({NEEDS[outcome.cause]}))
         yield outcome

@@ -77,9 +77,10 @@ def _shortfalls(
                 f"carry {bits(rate)}, {rate / reference:.0%} of the {bits(reference)} {words}",
             )
 
-    # A rail that carries nothing may be one that UCX cannot drive, unless its like do carry.
+    # A rail that carries nothing may be one that no library can drive, unless its like do carry.
     if rate:
-        floors = RULE["floors"][lane["transport"]]
+        # An EFA does not train, and a small instance may allow less than the rate that it states.
+        floors = RULE["floors"].get(lane["link_layer"], RULE["floors"][lane["transport"]])
         ends = fabric.ends[fabric.ends["lane"] == lane["lane"]]
         yield from short_of(*expected_rate(lane, ends), floors["warn"], floors["fail"])
     shares = 1 / (1 + lane["warn"]), 1 / (1 + lane["fail"])

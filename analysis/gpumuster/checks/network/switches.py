@@ -189,7 +189,9 @@ def check(facts: Facts) -> Iterator[Outcome]:
     yield from _symptoms(fabric, facts.baseline_fabric)
     depth = fabric.switches.shape[1]
     if not depth and fabric.ends["node"].nunique() > 2:
-        yield NotChecked("each switch by itself, since the scheduler named no tree of switches")
+        yield NotChecked(
+            "each switch by itself, since no tree of switches is known; give --topology"
+        )
     for level in reversed(range(depth)):
         if len(loaded := uplinks(fabric, level)):
             # The others were the limit in every round, or were slow along with it.

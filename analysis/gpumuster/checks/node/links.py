@@ -10,4 +10,6 @@ from gpumuster.checks.outcomes import Outcome
 
 def check(facts: Facts) -> Iterator[Outcome]:
     to_host = ["pcie-replays", "pcie-bridges", "c2c-errors"]
-    return facts.sources.outcomes([*to_host, "nvlinks", "nvlink-errors", "nvlink-fabric"], "gpu")
+    sources = [*to_host, "nvlinks", "nvlink-errors", "nvlink-fabric"]
+    words = "that the NVLinks are up" * bool(facts.sources.read_for("nvlinks"))
+    return facts.sources.outcomes(sources, "gpu", words)

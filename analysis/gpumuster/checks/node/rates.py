@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from gpumuster import text
 from gpumuster.checks.facts import Facts
 from gpumuster.checks.outcomes import NotChecked, Outcome, Passed
-from gpumuster.machine.expected import held_text, model_rule, rate_text
+from gpumuster.machine.expected import held_text, rate_text
+from gpumuster.machine.figure import margin_text
 
 RESOURCES = {"compute": "compute", "memory": "memory", "host-link": "copies to and from the host"}
 
@@ -31,6 +32,11 @@ def check(facts: Facts) -> Iterator[Outcome]:
         figures=_figures(facts),
         parts_in=lambda name: facts.parts_of(held["rank"][held["name"] == name]),
     )
+    for name in rates["name"][rates["expected"].isna()].unique():
+        ranks = rates["rank"][rates["expected"].isna() & (rates["name"] == name)]
+        if (facts.run.ranks["tool"][ranks] != "").any():
+            why = "the model is not known; name one that is built like it with --gpu-model"
+            yield NotChecked(f"{name} ({why})", is_required=True)
     for resource, words in RESOURCES.items():
         if resource not in facts.judged_resources:
             yield NotChecked(words)
@@ -48,9 +54,8 @@ def _figures(facts: Facts) -> list[str]:
             line = f"{model}, {name}: {held_text(middle)}"
             if len(rows) > 1:
                 line += f"; the slowest GPU's best is {rate_text(rows['rate'].min(), middle)}"
+            (fastest,) = text.records(rows.tail(1))
+            if fastest["expected"] > 0:
+                line += f"; {margin_text(fastest['rate'], fastest['fail'], fastest['basis'])}"
             lines.append(line)
-        if len(own) and not model_rule(str(model)):
-            lines.append(
-                f"{model} is not a known model, so only the bounds that physics gives apply to it"
-            )
     return lines

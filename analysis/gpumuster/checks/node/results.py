@@ -18,6 +18,8 @@ from gpumuster.file.schema import FAULTS
 from gpumuster.machine.rates import cases_with, in_cases
 from gpumuster.machine.rules import CUDA_ERRORS, RULES
 
+STRESS_WORDS = {"sm": "the answers of every SM", "pulse": "steps between idle and full load"}
+
 
 def _symptoms(run: Run, tests: list[str]) -> list[Symptom]:
     """An audit's rows are wrong on purpose, and give none. Nor does a team's outcome, which
@@ -97,12 +99,13 @@ def _symptom(fault: dict[str, Any], rank: dict[str, Any], others_start: bool) ->
 
 
 def _node_symptoms(run: Run, needed: dict[str, frozenset[str]]) -> list[Symptom]:
-    cause = RULES["statuses"]["failed"]["without_gpu"]
+    causes = dict.fromkeys(FAULTS, RULES["statuses"]["failed"]["without_gpu"])
+    causes["lost"] = RULES["statuses"]["lost"]["cause"]
     return [
         Symptom(
             Part.of_node(node["node"]),
             "fail",
-            CUDA_ERRORS.get(node["cuda_error"], {}).get("cause", cause),
+            CUDA_ERRORS.get(node["cuda_error"], {}).get("cause", causes[node["status"]]),
             node["message"],
             tests=needed[node["node"]],
         )
@@ -115,12 +118,15 @@ def _stress_lines(run: Run, measured: pd.DataFrame) -> list[str]:
     is_load = (measured["role"] == "stress") & (measured[["bytes", "operations"]] == 0).all(axis=1)
     lines = []
     for name, of_benchmark in measured[is_load].sort_index().groupby("benchmark", sort=False):
-        line = f"{name} {', '.join(of_benchmark['variant'].unique())}"
+        what = STRESS_WORDS.get(str(name), str(name))
+        line = f"{what} ({', '.join(of_benchmark['variant'].unique())})"
         readings = run.readings_where("case", of_benchmark.index, ["rank", "instant_power_w"])
         watts = readings.groupby("rank")["instant_power_w"].agg(["min", "max"]).median()
         # A single reading may still be of the load before.
         is_range = watts["max"] > watts["min"]
-        lines.append(line + f": from {watts['min']:.0f} to {watts['max']:.0f} W" * bool(is_range))
+        lines.append(
+            line + f", drawing {watts['min']:.0f} to {watts['max']:.0f} W" * bool(is_range)
+        )
     return lines
 
 

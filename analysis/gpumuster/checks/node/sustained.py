@@ -14,7 +14,6 @@ from gpumuster.checks.facts import Facts
 from gpumuster.checks.outcomes import Outcome, Passed, Symptom
 from gpumuster.checks.outliers import FEWEST_PEERS
 from gpumuster.checks.peers import Limits, centre_and_spread
-from gpumuster.checks.work import test_names
 from gpumuster.file.results import SAMPLES_IN_A_READ, Run
 from gpumuster.machine.rules import RULES
 
@@ -78,12 +77,11 @@ def _usual_drifts(conditions: Conditions, shapes: pd.DataFrame) -> pd.DataFrame:
     return usual
 
 
-def _symptoms(
-    run: Run, conditions: Conditions, shapes: pd.DataFrame, limits: Limits
-) -> list[Symptom]:
+def _symptoms(facts: Facts, shapes: pd.DataFrame) -> list[Symptom]:
     """Each shape has limits of its own. Drift beyond that of like GPUs counts from `limits` on."""
     if shapes.empty:
         return []
+    run, conditions, limits = facts.run, facts.conditions, facts.limits
     usual = _usual_drifts(conditions, shapes)
     # A GPU that began slow and recovered leaves no credit to its peers' start.
     beyond = np.log1p(shapes["drift"]) - usual["centre"].clip(lower=0)
@@ -91,7 +89,7 @@ def _symptoms(
     odd = np.expm1(beyond).where(apart) - SERIES["drift_noise"]
     tests = [(shape, shapes[shape], Limits(**SERIES[shape]), False) for shape in SENTENCES]
 
-    titles, names = text.titles(run.cases), test_names(run.cases)
+    titles, names = text.titles(run.cases), facts.tests
     symptoms: dict[tuple[int, int], Symptom] = {}
     for level in ("fail", "warn"):
         for shape, values, own_limits, stands_out in [*tests, ("drift", odd, limits, True)]:
@@ -113,7 +111,7 @@ def _symptoms(
 
 def check(facts: Facts) -> Iterator[Outcome]:
     shapes = _shapes(facts.run, facts.times)
-    yield from _symptoms(facts.run, facts.conditions, shapes, facts.limits)
+    yield from _symptoms(facts, shapes)
     yield Passed(
         facts.parts_of(shapes["rank"]),
         "its own speed",

@@ -13,8 +13,8 @@ from gpumuster.launch.job.run import Run
 from gpumuster.launch.job.status import SetUpError, Status
 
 
-def conclude(run: Run, file: ResultsFile, launch: Launch) -> Status:
-    """Ends with the summary, the report and the verdict."""
+def conclude(run: Run, file: ResultsFile, launch: Launch, site: str) -> Status:
+    """Ends with the summary, the report and the verdict. `site` is empty for no site file."""
     if run.status == Status.SET_UP:
         return Status.SET_UP
     if not file.is_of_this_run():
@@ -25,14 +25,17 @@ def conclude(run: Run, file: ResultsFile, launch: Launch) -> Status:
             return _from_the_run(run, f"{file.name} lacks the last results")
         log.write(b"".join(run.lines))
 
-    for command in ("summary" if launch.is_batch_job else "summary --brief", "report"):
+    summary = ["summary"] if launch.is_batch_job else ["summary", "--brief"]
+    for command in (summary, ["report", f"--site={site}"]):
         log.write(_analyze(command, file).stdout + b"\n")
     log.say(f"Results in {file.name}")
-    verdict = _analyze("verdict", file)
+    verdict = _analyze(["verdict", f"--site={site}"], file)
     log.write(verdict.stdout)
     if verdict.returncode == 1 and re.search(rb"(?m)^fail: ", verdict.stdout):
         return Status.FINDING
-    if run.findings:
+    # The ranks know of no waiver.
+    has_waived = bool(run.findings and re.search(rb"(?m)^waived: ", verdict.stdout))
+    if run.findings and not has_waived:
         log.write(b"".join(run.findings))
         return Status.FINDING
     if verdict.returncode not in (Status.OK, Status.CUT_SHORT):
@@ -44,7 +47,8 @@ def conclude(run: Run, file: ResultsFile, launch: Launch) -> Status:
     if (tested := file.nodes_with_ranks()) < (nodes := launch.nodes):
         log.complain(f"ranks ran on {tested} of the job's {nodes} nodes; see GPUMUSTER_LAUNCHER")
         return Status.CUT_SHORT
-    return Status.OK if run.status == verdict.returncode == 0 else Status.CUT_SHORT
+    has_ended_well = run.status == 0 or (has_waived and run.status == 1)
+    return Status.OK if has_ended_well and verdict.returncode == 0 else Status.CUT_SHORT
 
 
 def _without_a_file(run: Run, file: ResultsFile, cure: str) -> Status:
@@ -64,9 +68,9 @@ def _from_the_run(run: Run, reason: str) -> Status:
     return Status.FINDING if run.findings else Status.CUT_SHORT
 
 
-def _analyze(command: str, file: ResultsFile) -> subprocess.CompletedProcess[bytes]:
+def _analyze(command: list[str], file: ResultsFile) -> subprocess.CompletedProcess[bytes]:
     # Apart from this process, which must outlast one that runs out of memory.
     return subprocess.run(
-        [find_program("gpumuster-analyze"), *command.split(), "--", file.path],
+        [find_program("gpumuster-analyze"), *command, "--", file.path],
         stdout=subprocess.PIPE,
     )

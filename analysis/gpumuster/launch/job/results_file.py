@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import tempfile
 from itertools import count
 from pathlib import Path
 
 import h5py
 
 from gpumuster.launch.job import log
+from gpumuster.launch.job.status import SetUpError
 
 
 class ResultsFile:
@@ -24,12 +26,31 @@ class ResultsFile:
         """Moves aside what this job left before it was requeued."""
         if restarts == 0 or self._job_in_file() != self._job:
             return
-        path = self.path.resolve()
-        names = (path.with_stem(f"{path.stem}-try{number}") for number in count(restarts))
-        kept = path.rename(next(name for name in names if not name.exists()))
+        kept = self.path.resolve().rename(self.name_for_a_try(restarts))
         if (report := self.path.with_suffix(".html")).exists():
             report.rename(kept.with_suffix(".html"))
         log.say(f"The results of the try before are now in {kept}")
+
+    def name_for_a_try(self, first: int) -> Path:
+        path = self.path.resolve()
+        names = (path.with_stem(f"{path.stem}-try{number}") for number in count(first))
+        return next(name for name in names if not name.exists())
+
+    def check_usable(self, may_replace: bool) -> None:
+        """As the first rank does, where it writes the file itself."""
+        if not self.name or (self.path.exists() and not self.path.is_file()):
+            raise SetUpError(f"the output path {self.name} is not a regular file; give -o a file")
+        if self.path.exists() and not may_replace:
+            raise SetUpError(
+                f"{self.name} exists; choose another name with -o, or replace it with --force"
+            )
+        try:
+            tempfile.TemporaryFile(dir=self.path.resolve().parent).close()
+        except OSError as error:
+            raise SetUpError(
+                f"cannot write {self.name}: {error.strerror}; give -o a path in a folder that "
+                "exists and is writable"
+            ) from error
 
     def is_of_this_run(self) -> bool:
         # A rank in a container may not know its job.

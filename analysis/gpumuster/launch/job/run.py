@@ -5,11 +5,16 @@ from __future__ import annotations
 import re
 import signal
 import subprocess
+import threading
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from types import FrameType
 
 from gpumuster.launch.job import log
 from gpumuster.launch.job.launcher import Launch
 
+SECONDS_TO_STOP = 20
 # A launcher may put the rank's label first.
 _FINDING = re.compile(
     rb"(?:^|:)\s*(?:wrong|failed|timeout|lost): (?:rank |node |.* the part at fault$)"
@@ -34,12 +39,35 @@ class Run:
         return any(map(_SAVED.search, self.lines))
 
 
-def run_ranks(launch: Launch, command: list[str]) -> Run:
+def handle_stop_signals(handler: Callable[[int, FrameType | None], object]) -> None:
+    for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        # Under nohup, the end of the terminal is not that of the job.
+        if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, handler)
+
+
+def _stop(launch: Launch, launcher: subprocess.Popen[bytes]) -> None:
+    if launch.stop_command:
+        with suppress(OSError, subprocess.SubprocessError):
+            subprocess.run(
+                launch.stop_command,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                start_new_session=True,
+                timeout=SECONDS_TO_STOP,
+                check=True,
+            )
+            launcher.wait(SECONDS_TO_STOP)
+    launcher.terminate()
+
+
+def run_ranks(launch: Launch) -> Run:
     """Findings go to the log at once, since neither the file nor this process may last."""
     run = Run()
     # mpirun takes a second signal as the order to kill, so it must not get ours and the terminal's.
     with subprocess.Popen(
-        [*launch.command, *command],
+        launch.command,
+        cwd=launch.folder,
         env=launch.environment,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -49,13 +77,10 @@ def run_ranks(launch: Launch, command: list[str]) -> Run:
         def outlive(*_: object) -> None:
             """The ranks then save what they have."""
             if not run.stopped and not launch.is_batch_job:
-                launcher.terminate()
+                threading.Thread(target=_stop, args=(launch, launcher), daemon=True).start()
             run.stopped = True
 
-        for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            # Under nohup, the end of the terminal is not that of the job.
-            if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:
-                signal.signal(stop, outlive)
+        handle_stop_signals(outlive)
         for line in launcher.stdout or ():
             run.lines.append(line)
             if _FINDING.search(line):

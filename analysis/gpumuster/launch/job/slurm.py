@@ -41,7 +41,7 @@ def slurm_launch(
     )
     file.keep_earlier_try(allocation.restarts)
     words, environment = launch_for(allocation, tasks, inherited, scratch)
-    return Launch(words, environment, len(allocation.nodes), CURE, is_batch_job=True)
+    return Launch([*words, *command], environment, len(allocation.nodes), CURE, is_batch_job=True)
 
 
 def launch_for(

@@ -17,11 +17,14 @@ from ClusterShell.NodeSet import NodeSetException
 from gpumuster import text
 from gpumuster.file.results import InputError
 from gpumuster.launch.job import log
+from gpumuster.launch.job.launcher import value_of
 from gpumuster.launch.job.status import SetUpError, Status
 from gpumuster.launch.sweep import slurm
 from gpumuster.launch.sweep.ending import conclude
 from gpumuster.launch.sweep.planner import Planner, Settings
 from gpumuster.launch.sweep.state import State
+from gpumuster.machine.site import NO_SITE
+from gpumuster.machine.site_file import load_site
 
 # A controller that restarts is back within this time.
 SILENT_CONTROLLER_SECONDS = 300
@@ -151,6 +154,12 @@ def _sweep(planner: Planner, seconds: float, poll: float) -> bool:
     metavar="OPTIONS",
     help="More options for sbatch, as --sbatch='--account=ops --time=30'.",
 )
+@click.option(
+    "--site",
+    envvar="GPUMUSTER_SITE",
+    metavar="FILE",
+    help="The site file, with the contract and the waivers.",
+)
 @click.argument("arguments", nargs=-1, metavar="[-- ARGUMENTS OF gpumuster run]")
 @click.pass_obj
 def sweep(
@@ -163,6 +172,7 @@ def sweep(
     wait: float,
     poll: float,
     sbatch: str,
+    site: str | None,
     arguments: tuple[str, ...],
 ) -> Status:
     """Tests every node once, as each comes free, and ends with one verdict. Stop it at any time,
@@ -173,6 +183,8 @@ def sweep(
         options = shlex.split(sbatch)
     except ValueError as error:
         raise SetUpError(f"--sbatch: {error}; quote it as you would for a shell") from error
+    site = value_of(list(arguments), "--site") or site
+    contract = load_site(site) if site else NO_SITE
     chosen = _chosen_nodes(partition, nodes)
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / ".lock").open("w") as lock:
@@ -187,7 +199,7 @@ def sweep(
             Settings(folder, script, partition, group, patience, options),
         )
         if _sweep(planner, wait, poll):
-            return conclude(planner)
+            return conclude(planner, contract)
     log.say("Stopped. Jobs that have started will finish; give the same command to resume.")
     return Status.CUT_SHORT
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import pandas as pd
 
 from gpumuster import text
-from gpumuster.checks.peers import Limits
 from gpumuster.file.merge import merge_files
 from gpumuster.file.results import open_run
 from gpumuster.launch.job import log
 from gpumuster.launch.job.status import Status
 from gpumuster.launch.sweep.planner import Planner
+from gpumuster.machine.site import Site
 from gpumuster.verdict.present import verdict
 from gpumuster.views import printing
 
@@ -23,7 +23,7 @@ def _reasons(planner: Planner) -> dict[str, str]:
     return reasons
 
 
-def conclude(planner: Planner) -> Status:
+def conclude(planner: Planner, site: Site) -> Status:
     state, reasons = planner.state, _reasons(planner)
     if not state.tested:
         for reason in dict.fromkeys(reasons.values()):
@@ -37,7 +37,7 @@ def conclude(planner: Planner) -> Status:
     )
     output = planner.settings.folder / "fleet.h5"
     merge_files(paths, output, missed)
-    result = verdict(open_run(output), Limits())
+    result = verdict(open_run(output), site=site)
     log.say(f"\nResults in {output}\n")
     for line in printing.verdict_lines(result):
         log.say(text.printable(line))

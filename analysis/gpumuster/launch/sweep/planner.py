@@ -22,6 +22,7 @@ from gpumuster.launch.job import log
 from gpumuster.launch.job.status import SetUpError
 from gpumuster.launch.sweep import slurm
 from gpumuster.launch.sweep.state import State
+from gpumuster.launch.time_limit import time_options
 
 # It takes three nodes to tell whose port is slow.
 FEWEST_FOR_THE_NETWORK = 3
@@ -225,6 +226,8 @@ class Planner:
         fewest = self._fewest_of(len(pool))
         job = slurm.submit(
             [
+                # The user's own come later, and so win.
+                *time_options(self.state.arguments),
                 *self.settings.sbatch_options,
                 f"--job-name={self.state.name}",
                 f"--partition={partition}",

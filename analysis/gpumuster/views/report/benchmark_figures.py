@@ -40,6 +40,9 @@ def typical(run: Run, selected: pd.Series[bool]) -> pd.DataFrame:
         rows[(rows["status"] == "ok") & (rows["attempt"] == 1)],
         ["gpu_model", "peak_bandwidth"],
     )
+    # Work on the CPU of a rank that has a GPU says nothing of that GPU.
+    on_gpu = (run.cases["where"] == "gpu").to_numpy()[rows["case"]]
+    rows = rows[on_gpu | (run.ranks["gpu_uuid"] == "").to_numpy()[rows["rank"]]].copy()
     rows["in_cache"] = rows["cache"] == "cache"
     medians = rows.groupby(["gpu_model", "case"], as_index=False)[
         ["median", "peak_bandwidth", "in_cache"]
@@ -81,12 +84,15 @@ def bandwidth_by_size(run: Run) -> Figure | None:
         rate=rows["bytes"] / rows["median"] / 1e9
     )
     groups = list(rows.groupby(_label(rows, ["benchmark", "dtype"]), sort=False))
-    figure, all_axes = panels(len(groups))
+    has_sweeps = rows.groupby(["gpu_model", "benchmark", "dtype", "impl"])["elements"].nunique() > 1
+    figure, all_axes = panels(len(groups), height=2.9 if has_sweeps.any() else 1.8)
     for axes, (name, part) in zip(all_axes, groups, strict=True):
         sweeps = part.groupby("impl")["elements"].nunique().max() > 1
-        for _, line in part.sort_values("elements").groupby("impl"):
+        for _, line in part.sort_values("elements").groupby(["impl", "backend", "revision"]):
             impl, backend = line["impl"].iloc[0], line["backend"].iloc[0]
             label = text.printable(f"{impl}/{backend}" if backend else impl)
+            if part["revision"][part["impl"] == impl].nunique() > 1:
+                label += f", rev. {line['revision'].iloc[0]}"
             if sweeps:
                 axes.plot(
                     line["elements"],
@@ -98,7 +104,7 @@ def bandwidth_by_size(run: Run) -> Figure | None:
                 )
             else:
                 axes.bar_label(
-                    axes.barh(label, line["rate"], color=IMPL_COLOURS.get(impl)),
+                    axes.barh(label, line["rate"].median(), color=IMPL_COLOURS.get(impl)),
                     fmt="%.0f",
                     label_type="center",
                     bbox={"color": "white", "pad": 1},

@@ -20,7 +20,7 @@ SCOPES = {"node": "inside each node", "rail": "on each rail", "job": "over the w
 
 
 def pair_matrices(run: Run, result: Verdict) -> Figure | None:
-    """For each way of copying: the median node, and then the nodes with findings."""
+    """For each way of copying: the median node, and then the flagged ones that differ."""
     rows = first_rates(run, run.cases["scope"] == "pair")
     if rows.empty:
         return None
@@ -35,7 +35,11 @@ def pair_matrices(run: Run, result: Verdict) -> Figure | None:
     shown = {f"median of {len(nodes)} nodes" if len(nodes) > 1 else min(nodes): rows}
     if len(nodes) > 1:
         flagged = [node for node in result.flagged_nodes(strict=True) if node in nodes]
-        slowest = rows.groupby("node")["gb_per_s"].mean()[flagged].nsmallest(MOST_NODES)
+        # A node whose finding is about something else would only repeat the median's picture.
+        shares = rows["gb_per_s"] / rows.groupby("variant")["gb_per_s"].transform("median")
+        links = shares.groupby(rows["node"]).agg(["min", "size"])
+        differs = (links["min"] < 0.9) | (links["size"] < links["size"].median())
+        slowest = links["min"][flagged][differs[flagged]].nsmallest(MOST_NODES)
         shown |= {node: rows[rows["node"] == node] for node in slowest.index}
     parts = [
         (f"{name[:24]}, {variant}", part)
@@ -91,9 +95,9 @@ def bus_bandwidth(run: Run) -> Figure | None:
         powers_of_two(axes, list(part["bytes"][part["collective"] == part["collective"].iloc[0]]))
         axes.set(
             title=f"{SCOPES[scope]}\n{_paths(part)}",
-            xlabel="bytes; a band spans the teams",
+            xlabel="bytes; a band spans the slowest to the fastest",
             ylabel="bus bandwidth, GB/s",
-            ylim=(0, None),
+            ylim=(0, 1.08 * part["bus_gb_per_s"].max()),
         )
         axes.legend(fontsize=7.5)
     return figure

@@ -10,14 +10,24 @@ from gpumuster import text
 from gpumuster.checks.network.flows import Fabric
 from gpumuster.checks.network.switches import uplinks
 from gpumuster.file.results import Run
+from gpumuster.verdict.result import Verdict
 from gpumuster.views.report.style import panels
 
 MOST_LABELS = 48
 MOST_WITH_FIGURES = 24
 
 
-def rail_map(run: Run) -> Figure | None:
-    """Grey where nothing was measured."""
+def _judged_shares(switches: pd.DataFrame, result: Verdict) -> pd.Series[float]:
+    """A healthy switch too carries little to a slow partner, so only a named one shows its rate."""
+    passed = (each for each in result.checks if each.outcome == "pass")
+    healthy = {part.name for each in passed for part in each.parts if part.kind == "switch"}
+    slow = {each.component for each in (*result.findings, *result.waived) if each.kind == "switch"}
+    of_best = switches["share"] / switches.groupby("rail")["share"].transform("max")
+    return of_best.where(switches["switch"].isin(slow)).mask(switches["switch"].isin(healthy), 1.0)
+
+
+def rail_map(run: Run, result: Verdict) -> Figure | None:
+    """Grey where nothing was measured or judged."""
     fabric = Fabric(run)
     ends = fabric.ends[fabric.ends["healthy"] > 0]
     if ends.empty:
@@ -26,9 +36,12 @@ def rail_map(run: Run) -> Figure | None:
     maps = [("Each port's best rate, in Gb/s", "% of its rail's rate", ports, "node")]
     levels = [uplinks(fabric, level) for level in reversed(range(fabric.switches.shape[1]))]
     if loaded := [level for level in levels if len(level)]:
-        switches = pd.concat(loaded).assign(label=lambda rows: rows["carried"] * 8e-9)
+        switches = pd.concat(loaded, ignore_index=True).assign(
+            label=lambda rows: rows["carried"] * 8e-9
+        )
+        switches["share"] = _judged_shares(switches, result)
         title = "Each switch's uplinks with all its nodes sending, in Gb/s"
-        maps.append((title, "% of what its nodes offer", switches, "switch"))
+        maps.append((title, "% of the best on its rail", switches, "switch"))
     figure, all_axes = panels(len(maps), 1, 1.9 + 0.25 * ends["rail"].nunique())
     for axes, (title, scale, rows, column) in zip(all_axes, maps, strict=True):
         _draw(axes, rows.assign(rail=rows["rail"].replace("", "MPI")), column)

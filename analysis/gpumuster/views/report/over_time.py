@@ -18,8 +18,8 @@ from gpumuster.verdict.compare import Comparison, long_times, paired_times
 from gpumuster.verdict.history import Event, History, history_tally
 from gpumuster.verdict.timeline import Timeline
 from gpumuster.views import printing
-from gpumuster.views.report.fleet_figures import short_name
-from gpumuster.views.report.style import COLOURS, draw_dots, jitter_of, panels
+from gpumuster.views.report.dots import draw_speed_lines
+from gpumuster.views.report.style import COLOURS, panels
 from gpumuster.views.report.writing import Destination, write_page
 
 MOST_ROWS = 2000
@@ -64,25 +64,12 @@ def _changes(before: Run, after: Run, comparison: Comparison) -> Figure | None:
         for each in comparison.differences
         if each.regression
     }
-    pairs["is_regression"] = pd.MultiIndex.from_frame(pairs[["gpu_uuid", "name"]]).isin(regressed)
+    pairs["is_odd"] = pd.MultiIndex.from_frame(pairs[["gpu_uuid", "name"]]).isin(regressed)
     names = [name for name in after.cases["benchmark"].unique() if name in set(pairs["name"])]
     figure, (axes,) = panels(1, height=1 + 0.55 * len(names))
-    jitter = jitter_of(len(after.ranks))
-    for line, name in enumerate(names):
-        own = pairs[pairs["name"] == name]
-        colours = np.where(own["is_regression"], COLOURS["fail"], COLOURS["pass"])
-        draw_dots(axes, own["speed"], line + jitter[own["rank"]], colours, own["is_regression"])
-        for gpu in text.records(own[own["is_regression"]].nsmallest(3, "speed")):
-            (rank,) = text.records(after.ranks.loc[[gpu["rank"]]])
-            axes.annotate(
-                f"  {short_name(rank)}",
-                (gpu["speed"], line + jitter[gpu["rank"]]),
-                va="center",
-                fontsize=7.5,
-            )
-    axes.axvline(100, color="black", lw=0.9, ls=":")
-    axes.set_yticks(range(len(names)), [text.printable(name) for name in names])
-    axes.set(ylim=(len(names) - 0.5, -0.5), xlabel="% of its earlier speed")
+    pairs["level"] = np.where(pairs["is_odd"], "fail", "pass")
+    draw_speed_lines(axes, {name: pairs[pairs["name"] == name] for name in names}, after.ranks)
+    axes.set_xlabel("% of its earlier speed")
     return figure
 
 

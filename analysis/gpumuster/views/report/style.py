@@ -5,14 +5,19 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from numpy.typing import ArrayLike, NDArray
 
-from gpumuster.text import count
+from gpumuster.text import count, printable
 
-COLOURS = {"pass": "#4c78a8", "inconclusive": "#8a8f98", "warn": "#d98200", "fail": "#c62828"}
+COLOURS = {
+    "pass": "#4c78a8",
+    "inconclusive": "#8a8f98",
+    "warn": "#d98200",
+    "fail": "#c62828",
+    "waived": "#7b5ea7",
+}
+INK = "#59626e"
 
 SETTINGS: dict[Any, Any] = {
     # A host's name may hold a dollar sign.
@@ -47,14 +52,6 @@ def powers_of_two(axes: Axes, values: list[int]) -> None:
     axes.set_xticks([], minor=True)
 
 
-def jitter_of(ranks: int) -> NDArray[np.float64]:
-    """How far each rank's dot lies off its line, the same in every figure."""
-    return np.random.default_rng(0).uniform(-0.3, 0.3, ranks)
-
-
-def draw_dots(
-    axes: Axes, speeds: ArrayLike, heights: ArrayLike, colours: ArrayLike, stands_out: ArrayLike
-) -> None:
-    """A dot for each GPU. In a crowd, only those that stand out are large."""
-    sizes = np.where(np.logical_or(stands_out, np.size(speeds) <= 200), 18, 3)
-    axes.scatter(speeds, heights, sizes, colours, linewidths=0, alpha=0.7, rasterized=True)
+def shortened(name: str) -> str:
+    """Names often differ only in their ends, so a long one loses its middle."""
+    return printable(name if len(name) <= 24 else f"{name[:11]}\u2026{name[-12:]}")

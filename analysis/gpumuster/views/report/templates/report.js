@@ -29,6 +29,16 @@ function openTarget() {
 addEventListener("hashchange", openTarget);
 openTarget();
 
+// Paper cannot be clicked, so it gets all that is folded away.
+let folded = [];
+addEventListener("beforeprint", () => {
+  folded = Array.from(document.querySelectorAll("details:not([open])"));
+  for (const each of folded) each.open = true;
+});
+addEventListener("afterprint", () => {
+  for (const each of folded) each.open = false;
+});
+
 document.querySelector(".heat-map")?.addEventListener("click", (event) => {
   const name = event.target.closest(".node")?.dataset.node;
   if (name !== undefined) {
@@ -41,6 +51,8 @@ const unitScales = new Map([["us", 1e-6], ["ms", 1e-3]]);
 const collator = new Intl.Collator("en", { numeric: true });
 
 function numberIn(text) {
+  const length = text.match(/^(\d+) (h|min) (\d+) /);
+  if (length) return (60 * length[1] + Number(length[3])) * (length[2] === "h" ? 60 : 1);
   const power = text.match(/^2\^(\d+)$/);
   const [, digits, unit] = text.match(/([-+]?\d[\d.]*) ?([a-z]*)[^\d]*$/) || [];
   return power ? 2 ** power[1] : digits === undefined ? -Infinity : digits * (unitScales.get(unit) || 1);
@@ -57,7 +69,7 @@ for (const header of document.querySelectorAll("th")) {
     const body = header.closest("table").tBodies[0];
     const rows = Array.from(body.rows, (row) => {
       const text = row.cells[header.cellIndex].textContent.trim();
-      return { row, key: numeric ? numberIn(text) : text };
+      return { row, key: numeric ? numberIn(text.replace(/ \(.*/, "")) : text };
     });
     const order = numeric ? (a, b) => (a > b) - (a < b) : collator.compare;
     rows.sort((a, b) => (descending ? -1 : 1) * order(a.key, b.key));

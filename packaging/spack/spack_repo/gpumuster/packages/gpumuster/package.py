@@ -19,6 +19,7 @@ class Gpumuster(CMakePackage, CudaPackage):
     variant("kokkos", default=True, description="Build the portable kernels")
     variant("nccl", default=True, when="+cuda", description="Run NCCL's collectives")
     variant("ucx", default=True, description="Drive each network port by itself")
+    variant("libfabric", default=True, description="Drive EFA and Slingshot adapters")
     conflicts("~cuda ~kokkos", msg="gpumuster needs CUDA or Kokkos")
     conflicts("cuda_arch=none", when="+cuda", msg="give the GPUs' capability, as cuda_arch=90")
 
@@ -31,10 +32,13 @@ class Gpumuster(CMakePackage, CudaPackage):
     depends_on("hdf5@1.10.5:")
     depends_on("hwloc@2:")
     depends_on("nlohmann-json@3.9:")
+    depends_on("tomlplusplus@3:", type="build")
     depends_on("openmpi@4.1:")
     # Open MPI drops a UCX without threads, and then sends by TCP.
     depends_on("ucx@1.10: +thread_multiple +verbs", when="+ucx")
     depends_on("ucx +cuda", when="+ucx +cuda")
+    # Its providers are the site's choice, as ^libfabric fabrics=efa or an external one of HPE's.
+    depends_on("libfabric@1.14:", when="+libfabric")
     depends_on("cuda@12:13", when="+cuda")
     depends_on("kokkos@3.4:5", when="+kokkos")
     for capability in CudaPackage.cuda_arch_values:
@@ -44,6 +48,7 @@ class Gpumuster(CMakePackage, CudaPackage):
 
     extends("python")
     depends_on("python@3.10:", type=("build", "run"))
+    depends_on("py-tomli", when="^python@:3.10", type=("build", "run"))
     depends_on("py-pip", type="build")
     depends_on("py-hatchling@1.18:", type="build")
     for package in (
@@ -62,7 +67,7 @@ class Gpumuster(CMakePackage, CudaPackage):
     def cmake_args(self) -> list[str]:
         arguments = [
             self.define_from_variant(f"GPUMUSTER_{name.upper()}", name)
-            for name in ("cuda", "kokkos", "ucx")
+            for name in ("cuda", "kokkos", "libfabric", "ucx")
         ]
         if self.spec.satisfies("+cuda"):
             capabilities = self.spec.variants["cuda_arch"].value

@@ -1,0 +1,1 @@
+"""The clauses of the site file's contract."""

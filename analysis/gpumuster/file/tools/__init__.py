@@ -1,0 +1,1 @@
+"""Reads the output of other tools into the tables of a run."""
