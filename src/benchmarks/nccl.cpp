@@ -107,7 +107,7 @@ struct Teams {
 /// Without those that the layout lacks, or that would repeat another.
 std::vector<Teams> scopes_of(const Layout& layout) {
   std::vector<Teams> scopes;
-  const bool has_neighbours = layout.ranks() > layout.nodes();
+  const bool has_neighbours = layout.has_shared_node();
   if (has_neighbours) {
     scopes.push_back({scope::node, "in nodes", layout.node_of});
   }

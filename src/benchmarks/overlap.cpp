@@ -189,7 +189,7 @@ Case overlap_case(const OverlapPart& timed, const std::optional<OverlapPart>& ot
 
 Case allreduce_case(const Request& request, Index words, const OverlapPart& products, Timed timed) {
   const Layout& layout = request.layout;
-  const bool is_in_nodes = layout.ranks() > layout.nodes();
+  const bool is_in_nodes = layout.has_shared_node();
   const int node = layout.node_of.at(request.rank);
   Round round{.team = is_in_nodes ? node : 0, .make = [=](const ExchangeTools& tools) {
                 return std::make_unique<WithAllreduce>(tools, words, products, timed);

@@ -198,7 +198,7 @@ std::vector<Round> pair_rounds(const Request& request, const Maker& make) {
 
 std::vector<Case> pairs_cases(const Request& request) {
   const Layout& layout = request.layout;
-  if (layout.ranks() == layout.nodes()) {
+  if (!layout.has_shared_node()) {
     const std::string why = "it needs two GPUs or more in a node";
     std::vector<Case> skipped{skipped_exchange_case("cuda", why)};
     // The options are checked, and `list` is made, with the plan of a lone rank.

@@ -125,6 +125,12 @@ Case transfer_case(const Request& request, Route route, bool pinned, bool togeth
     // It is so short that the host's part would be a twentieth of its time, and most of its noise.
     metric = kernel_metrics().front();
   }
+  std::optional<StoppingRule> stopping;
+  if (!pinned && !together && request.suite == Suite::standard &&
+      request.layout.has_shared_node()) {
+    // These are the longest samples of a turn, and the least telling.
+    stopping = StoppingRule::exactly(3);
+  }
   return {
       .row = {.impl = "cuda",
               .variant = variant + (together ? " together" : " alone"),
@@ -138,6 +144,7 @@ Case transfer_case(const Request& request, Route route, bool pinned, bool togeth
       .make =
           [=](Device& device) { return std::make_unique<Transfer>(device, route, pinned, length); },
       .traffic = on_device ? Traffic::writes : Traffic::none,
+      .stopping = stopping,
       .in_turns = !together,
       .team = request.layout.node_of.at(request.rank)};
 }
@@ -146,7 +153,7 @@ std::vector<Case> transfer_cases(const Request& request) {
   constexpr Route up{"to-device", true, false};
   constexpr Route down{"to-host", false, true};
   if (request.suite == Suite::quick) {
-    const bool together = request.layout.ranks() > request.layout.nodes();
+    const bool together = request.layout.has_shared_node();
     return {transfer_case(request, up, true, together),
             transfer_case(request, down, true, together)};
   }

@@ -1,6 +1,7 @@
 #include "src/job/case_runner.hpp"
 
 #include <algorithm>
+#include <future>
 
 #include "src/base/clock.hpp"
 #include "src/benchmarks/plan.hpp"
@@ -26,6 +27,17 @@ double extra_seconds(const Case& measured) {
     return host_seconds_per_element * static_cast<double>(measured.row.elements);
   }
   return measured.stopping && !shows_progress(measured) ? measured.stopping->seconds : 0;
+}
+
+/// Sets the work up now. What is given back hands it over once, or throws what `make` threw.
+MakeWorkload made_already(const MakeWorkload& make, Device& device) {
+  std::packaged_task<std::unique_ptr<Workload>()> task([&] {
+    device.synchronize();
+    return make(device);
+  });
+  const auto made = std::make_shared<std::future<std::unique_ptr<Workload>>>(task.get_future());
+  task();
+  return [made](Device& /*device*/) { return made->get(); };
 }
 
 }  // namespace
@@ -93,23 +105,50 @@ void CaseRunner::run(const Case& measured, int first_case, int attempt) {
                 setup_.outcome.ok() ? gpu_.get() : nullptr, deadline_, [this] { return clock(); });
     return;
   }
-  const Layout& layout = setup_.layout;
-  const int turns = measured.in_turns ? std::ranges::max(layout.ranks_on) : 1;
-  for (int turn = 0; turn < turns; ++turn) {
-    job_.begin(title_of(measured.row),
-               {first_case, static_cast<int>(measured.metrics.size()), attempt},
-               extra_seconds(measured));
-    const bool takes_part = measured.takes_part && !(measured.is_of_soak() && has_failed()) &&
-                            (!measured.in_turns || layout.local_rank[setup_.row.rank] == turn);
-    const Measured rows = measure(
-        measured, takes_part,
-        {.rank = setup_.row.rank, .case_row = first_case, .attempt = attempt, .started = clock()});
-    has_failed_ |= measured.row.where == Where::gpu &&
-                   std::ranges::any_of(rows.results, [](const ResultRow& row) {
-                     return row.status > Status::implausible;
-                   });
-    job_.submit(rows);
+  const ExpectedRows expected{first_case, static_cast<int>(measured.metrics.size()), attempt};
+  const bool takes_part = measured.takes_part && !(measured.is_of_soak() && has_failed());
+  if (measured.in_turns && setup_.layout.has_shared_node()) {
+    run_in_turns(measured, takes_part, expected);
+  } else {
+    run_phase(measured, takes_part, expected);
   }
+}
+
+void CaseRunner::run_in_turns(Case measured, bool takes_part, const ExpectedRows& expected) {
+  if (measured.make) {
+    job_.begin(title_of(measured.row), expected, extra_seconds(measured));
+    if (takes_part && obstacle_to(measured).ok()) {
+      measured.make = made_already(measured.make, device_for(measured));
+    }
+  }
+  const Layout& layout = setup_.layout;
+  // Freeing memory takes the driver's locks, so it waits until the last turn is over.
+  std::unique_ptr<Workload> own;
+  for (int turn = 0; turn < std::ranges::max(layout.ranks_on); ++turn) {
+    const bool is_own = takes_part && layout.local_rank[setup_.row.rank] == turn;
+    if (auto work = run_phase(measured, is_own, expected)) {
+      own = std::move(work);
+    }
+  }
+}
+
+std::unique_ptr<Workload> CaseRunner::run_phase(const Case& measured, bool takes_part,
+                                                const ExpectedRows& expected) {
+  job_.begin(title_of(measured.row), expected, extra_seconds(measured));
+  auto [rows, work] = measure(measured, takes_part,
+                              {.rank = setup_.row.rank,
+                               .case_row = expected.first_case,
+                               .attempt = expected.attempt,
+                               .started = clock()});
+  if (!measured.in_turns) {
+    work.reset();
+  }
+  has_failed_ |= measured.row.where == Where::gpu &&
+                 std::ranges::any_of(rows.results, [](const ResultRow& row) {
+                   return row.status > Status::implausible;
+                 });
+  job_.submit(rows);
+  return std::move(work);
 }
 
 std::unique_ptr<ExchangeRunner> CaseRunner::exchange_runner() {
@@ -126,7 +165,7 @@ std::unique_ptr<ExchangeRunner> CaseRunner::exchange_runner() {
       ExchangeRunner::Lent{gpu_.get(), [this] { return clock(); }, watch, keep}, suite_, deadline_);
 }
 
-Measured CaseRunner::measure(const Case& measured, bool takes_part, ResultRow prototype) {
+CaseRunner::Done CaseRunner::measure(const Case& measured, bool takes_part, ResultRow prototype) {
   Measurement measurement(measured);
   const std::size_t earlier_readings = evidence_ ? evidence_->reading_count() : 0;
   const auto watched = [&](const std::function<void()>& load) {
@@ -164,7 +203,7 @@ Measured CaseRunner::measure(const Case& measured, bool takes_part, ResultRow pr
     job_.hold(own);
     work.reset();
     roll_call.wait_for_the_rest();
-    return own;
+    return {std::move(own), nullptr};
   }
   if (measured.has_team()) {
     job_.hold(rows());
@@ -178,17 +217,22 @@ Measured CaseRunner::measure(const Case& measured, bool takes_part, ResultRow pr
       measured.has(Interval::device) ? sample() : watched(sample);
     }
   }
-  return rows();
+  return {rows(), std::move(work)};
+}
+
+Outcome CaseRunner::obstacle_to(const Case& measured) const {
+  if (!measured.skip_reason.empty()) {
+    return {Status::skipped, measured.skip_reason};
+  }
+  return measured.row.where == Where::gpu ? setup_.outcome : Outcome{};
 }
 
 std::unique_ptr<Workload> CaseRunner::measure_own_part(const Case& measured, Measurement& into,
                                                        const UnderLoad& under_load,
                                                        const std::function<void()>& on_progress) {
   const StoppingRule rule = stopping_rule(measured, suite_, deadline_);
-  if (!measured.skip_reason.empty()) {
-    into.fail({Status::skipped, measured.skip_reason});
-  } else if (measured.row.where == Where::gpu && !setup_.outcome.ok()) {
-    into.fail(setup_.outcome);
+  if (const Outcome obstacle = obstacle_to(measured); !obstacle.ok()) {
+    into.fail(obstacle);
   } else if (measured.probes.empty()) {
     return measure_alone(measured, device_for(measured), rule, into, under_load, on_progress);
   } else if (const Outcome outcome = measure_in_children(measured, setup_.prober.value(),

@@ -35,7 +35,19 @@ class CaseRunner {
   std::unique_ptr<ExchangeRunner> exchange_runner();
 
  private:
-  Measured measure(const Case& measured, bool takes_part, ResultRow prototype);
+  struct Done {
+    Measured rows;
+    std::unique_ptr<Workload> work;
+  };
+
+  /// A node's ranks set their work up at once, and only measure it one after another.
+  void run_in_turns(Case measured, bool takes_part, const ExpectedRows& expected);
+  /// Gives the workload of a turn, which must outlast the other turns.
+  std::unique_ptr<Workload> run_phase(const Case& measured, bool takes_part,
+                                      const ExpectedRows& expected);
+  Done measure(const Case& measured, bool takes_part, ResultRow prototype);
+  /// Why this rank cannot run the case, unless it is `ok`.
+  [[nodiscard]] Outcome obstacle_to(const Case& measured) const;
   /// Gives the workload if it may go on in a team.
   std::unique_ptr<Workload> measure_own_part(const Case& measured, Measurement& into,
                                              const UnderLoad& under_load,

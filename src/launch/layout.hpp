@@ -16,6 +16,8 @@ struct Layout {
 
   [[nodiscard]] int ranks() const { return static_cast<int>(node_of.size()); }
   [[nodiscard]] int nodes() const { return static_cast<int>(ranks_on.size()); }
+  /// Whether some node has more than one rank.
+  [[nodiscard]] bool has_shared_node() const { return ranks() > nodes(); }
 
   static void fields(auto&& visit) {
     visit("node_of", &Layout::node_of);

@@ -24,6 +24,10 @@ class Counting final : public Workload {
       device.seconds *= 2;
     } else if (fault_ == "too-fast") {
       device.seconds /= 2;
+    } else if (fault_ == "error-in-set-up") {
+      throw std::runtime_error("the fake GPU broke");
+    } else if (fault_ == "hang-in-set-up") {
+      hang();
     }
   }
 
@@ -133,6 +137,7 @@ std::vector<Case> transfer_cases(const Request& /*request*/) {
                                     .resource = Resource::host_link,
                                     .rate_name = "copy to-device"});
   made.metrics.resize(1);
+  made.in_turns = variable("FAKE_TURNS").has_value();
   return {made};
 }
 

@@ -6,6 +6,7 @@
 //                and in "@3+" from then on; the fake memory and compute count the cycles
 //   FAKE_SLICES  if set, two of the GPUs are MIG slices of one card
 //   FAKE_PAUSE   seconds that each case's set-up takes
+//   FAKE_TURNS   if set, a node's GPUs take turns at the transfer
 #pragma once
 
 #include <algorithm>

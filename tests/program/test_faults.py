@@ -199,3 +199,27 @@ def test_a_nodes_ranks_start_up_in_turns_and_together():
     assert list(turns["rank"]) == [0, 1, 2, 3]
     assert turns.started.is_monotonic_increasing
     assert len(rows_of().query("metric == 'context' and variant == 'together'")) == 4
+
+
+def in_turns(*arguments, **env):
+    return mpirun(4, *RUN, "--only", "transfer", *arguments, env={"FAKE_TURNS": "1", **env})
+
+
+def test_turns_follow_each_other_with_no_set_up_between_them():
+    pause = 2
+    assert in_turns(FAKE_PAUSE=str(pause)).returncode == 0
+    turns = rows_of()
+    assert list(turns["rank"]) == [0, 1, 2, 3]
+    assert turns.started.is_monotonic_increasing
+    assert turns.ended.max() - turns.started.min() < pause
+
+
+def test_a_gpu_that_fails_its_set_up_costs_no_other_its_turn():
+    assert in_turns(FAKE_FAULTS="GPU-n1-1/transfer/error-in-set-up").returncode == 1
+    assert list(rows_of().status) == only(1, "failed")
+
+
+def test_a_gpu_that_hangs_in_the_set_up_before_the_turns_is_named():
+    result = in_turns("--deadline", DEADLINE, FAKE_FAULTS="GPU-n1-2/transfer/hang-in-set-up")
+    assert result.returncode == 1
+    assert statuses() == only(2, "timeout")
