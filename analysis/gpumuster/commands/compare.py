@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -30,6 +31,9 @@ from gpumuster.verdict.trends import card_or_slot, trends
 from gpumuster.views import printing
 from gpumuster.views.export import to_json
 from gpumuster.views.side_by_side import side_by_side
+
+if TYPE_CHECKING:
+    from gpumuster.views.report.writing import Destination
 
 
 @click.command(
@@ -72,15 +76,33 @@ def compare_command(
     check_page(files, output, plots)
     if nodes is not None and gpus is not None:
         raise InputError("give --nodes or --gpus, not both")
-    if nodes is not None or gpus is not None:
-        run = load_all(files)
-        sides = side_by_side(run, "gpu" if nodes is None else "node", nodes or gpus or "")
-        if output:
-            from gpumuster.views.report.side_by_side_page import write_side_by_side
-            from gpumuster.views.report.writing import Destination
+    page = None
+    if output:
+        from gpumuster.views.report.writing import Destination
 
-            write_side_by_side(run, sides, Destination(output, plots, plot_format))
-        return answer(to_json(list(sides.records())).splitlines() if as_json else sides.lines())
+        page = Destination(output, plots, plot_format)
+    if nodes is not None:
+        return _parts_of_one_run(files, "node", nodes, as_json, page)
+    if gpus is not None:
+        return _parts_of_one_run(files, "gpu", gpus, as_json, page)
+    return _run_against_run(files, limit, site, as_json, page)
+
+
+def _parts_of_one_run(
+    files: Files, by: str, names: str, as_json: bool, page: Destination | None
+) -> int:
+    run = load_all(files)
+    sides = side_by_side(run, by, names)
+    if page:
+        from gpumuster.views.report.side_by_side_page import write_side_by_side
+
+        write_side_by_side(run, sides, page)
+    return answer(to_json(list(sides.records())).splitlines() if as_json else sides.lines())
+
+
+def _run_against_run(
+    files: Files, limit: float, site: Site, as_json: bool, page: Destination | None
+) -> int:
     if len(files) < 2:
         raise InputError("compare needs two files, oldest first, or one with --nodes or --gpus")
     limits = limits_of(limit, None)
@@ -104,11 +126,10 @@ def compare_command(
         trend = printing.trend_table(shares, runs)
         lines += [*printing.trend_lines(trend), "", *whole["card_or_slot"]]
         notes += whole["card_or_slot"]
-    if output:
+    if page:
         from gpumuster.views.report.over_time import write_comparison
-        from gpumuster.views.report.writing import Destination
 
-        write_comparison(runs, comparison, trend, notes, Destination(output, plots, plot_format))
+        write_comparison(runs, comparison, trend, notes, page)
     return answer(
         to_json(whole).splitlines()
         if as_json
