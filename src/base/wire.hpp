@@ -22,25 +22,22 @@ concept Scalar = std::is_arithmetic_v<T> || std::is_enum_v<T>;
 template <class T>
 concept Sequence = requires(T sequence) { sequence.resize(0); };
 
+/// Calls `write(bytes, count)` for each piece of the value's form, in order.
 template <class T>
-void put(Bytes& out, const T& value) {
+void put(auto& write, const T& value) {
   if constexpr (Scalar<T>) {
-    out.resize(out.size() + sizeof(T));
-    std::memcpy(out.data() + out.size() - sizeof(T), &value, sizeof(T));
+    write(&value, sizeof(T));
   } else if constexpr (Sequence<T>) {
-    put(out, value.size());
+    put(write, value.size());
     if constexpr (Scalar<typename T::value_type>) {
-      const std::size_t bytes = std::span(value).size_bytes();
-      out.resize(out.size() + bytes);
-      std::copy_n(reinterpret_cast<const char*>(value.data()), bytes,
-                  out.data() + out.size() - bytes);
+      write(value.data(), std::span(value).size_bytes());
     } else {
       for (const auto& item : value) {
-        put(out, item);
+        put(write, item);
       }
     }
   } else {
-    T::fields([&](const char* /*name*/, auto member) { put(out, value.*member); });
+    T::fields([&](const char* /*name*/, auto member) { put(write, value.*member); });
   }
 }
 
@@ -79,9 +76,22 @@ void take(std::span<const char>& in, T& value) {
 }  // namespace wire
 
 template <class T>
+void pack_onto(Bytes& bytes, const T& value) {
+  const std::size_t first = bytes.size();
+  std::size_t size = first;
+  auto count = [&](const void* /*piece*/, std::size_t length) { size += length; };
+  wire::put(count, value);
+  bytes.resize(size);
+  auto write = [end = bytes.data() + first](const void* piece, std::size_t length) mutable {
+    end = std::copy_n(static_cast<const char*>(piece), length, end);
+  };
+  wire::put(write, value);
+}
+
+template <class T>
 Bytes pack(const T& value) {
   Bytes bytes;
-  wire::put(bytes, value);
+  pack_onto(bytes, value);
   return bytes;
 }
 

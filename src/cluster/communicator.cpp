@@ -187,9 +187,10 @@ void Communicator::gather(const Bytes& bytes, int root,
     return MPI_Allgather(&own_size, 1, MPI_INT, sizes.data(), 1, MPI_INT, handle_->group);
   });
 
+  std::vector<int> counts(size_);
+  std::vector<int> offsets(size_);
+  Bytes batch;
   for (int first = 0, end = 0; first < size_; first = end) {
-    std::vector<int> counts(size_);
-    std::vector<int> offsets(size_);
     std::int64_t total = 0;
     for (; end < size_ && (end == first || total + sizes[end] <= batch_bytes); ++end) {
       counts[end] = sizes[end];
@@ -197,7 +198,7 @@ void Communicator::gather(const Bytes& bytes, int root,
       total += sizes[end];
     }
     invariant(end > first, "every batch of a gather brings at least one rank's part");
-    Bytes batch(rank_ == root ? total : 0);
+    batch.resize(rank_ == root ? total : 0);
     wait_in(*waiting_, "MPI_Gatherv", [&] {
       return MPI_Gatherv(bytes.data(), counts[rank_], MPI_BYTE, batch.data(), counts.data(),
                          offsets.data(), MPI_BYTE, root, handle_->group);
@@ -205,6 +206,8 @@ void Communicator::gather(const Bytes& bytes, int root,
     for (int sender = first; rank_ == root && sender < end; ++sender) {
       receive(std::span(batch).subspan(offsets[sender], counts[sender]));
     }
+    std::fill(counts.begin() + first, counts.begin() + end, 0);
+    std::fill(offsets.begin() + first, offsets.begin() + end, 0);
   }
 }
 

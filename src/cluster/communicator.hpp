@@ -69,7 +69,7 @@ class Communicator {
   /// about `batch_bytes`, so that no count overflows an int and the root's buffer stays small.
   void gather(const Bytes& bytes, int root,
               const std::function<void(std::span<const char>)>& receive,
-              std::int64_t batch_bytes = 1 << 26) const;
+              std::int64_t batch_bytes = 1 << 23) const;
 
   /// Gives each rank its own of rank 0's `parts`.
   [[nodiscard]] Bytes scatter(const std::vector<Bytes>& parts) const;

@@ -102,7 +102,7 @@ void Job::introduce(const RankRow& own) {
 
 void Job::hold(const Measured& measured) { watchdog_.hold(gathers_ + 1, pack(measured)); }
 
-void Job::submit(const Measured& measured) {
+void Job::gather(const Measured& measured) {
   const Bytes& bytes = watchdog_.hold(++gathers_, pack(measured));
   for (const int collector : collectors()) {
     int senders = 0;
@@ -112,6 +112,10 @@ void Job::submit(const Measured& measured) {
     invariant(senders == (world_.rank() == collector ? world_.size() : 0),
               "a collector, and no other rank, gets one part from every rank");
   }
+}
+
+void Job::submit(const Measured& measured) {
+  gather(measured);
   edit([&](Record& record) {
     excuse_set_up_faults(record);
     if (world_.rank() == 0) {

@@ -43,7 +43,10 @@ class Job {
   /// What this rank has so far in the phase, which is saved even if another rank hangs.
   void hold(const Measured& measured);
 
-  /// Brings the phase's results to the collectors, and saves now and then.
+  /// Brings results to the collectors.
+  void gather(const Measured& measured);
+
+  /// Gathers the phase's last results, and saves now and then.
   void submit(const Measured& measured);
 
   /// Throws a `UsageError` if the file cannot be written, or the set-up leaves nothing to measure.

@@ -36,7 +36,7 @@ void update_table(hdf5::Writer& writer, const std::string& table, const std::vec
   Row::fields([&](const char* column, auto member) {
     Bytes bytes;
     for (const Row& row : rows) {
-      wire::put(bytes, row.*member);
+      pack_onto(bytes, row.*member);
     }
     const std::size_t hash = std::hash<std::string_view>()({bytes.data(), bytes.size()});
     const auto [known, is_new] = written.hashes.try_emplace(table + "/" + column, hash);

@@ -39,8 +39,7 @@ bool is_from_log(const ObservationRow& row) { return row.source == "kernel log";
 }  // namespace
 
 void Record::describe(RankRow row) {
-  components.enter(node_of(row));
-  components.enter(gpu_of(row));
+  parts_of_rank[row.rank] = {components.enter(node_of(row)), components.enter(gpu_of(row))};
   std::swap(ranks.at(row.rank), row);
   blame(row.rank, outcome_of(row), row.phase);
 }
@@ -61,6 +60,9 @@ void Record::add(Measured more) {
     const auto number_of = [&](int named, int rank) {
       if (named >= 0) {
         return components.enter(more.components.at(named));
+      }
+      if (const auto known = parts_of_rank.find(rank); known != parts_of_rank.end()) {
+        return its_case.where == Where::gpu ? known->second.gpu : known->second.node;
       }
       return rank < 0 ? -1 : components.enter(component_in(its_case, ranks.at(rank)));
     };

@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -93,6 +94,12 @@ struct Record {
   /// The highest of each column, for every rank that has readings.
   std::map<int, EvidenceRow> highest_readings;
   Components components;
+  /// The components of each rank that has been described, so that no row searches for its own.
+  struct Parts {
+    int node;
+    int gpu;
+  };
+  std::unordered_map<int, Parts> parts_of_rank;
   std::map<int, std::vector<ObservationRow>> observations_by_rank;
   Sources sources;
 

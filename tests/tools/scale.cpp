@@ -20,6 +20,8 @@ namespace gpumuster {
 namespace {
 
 constexpr int gpus_a_node = 8;
+/// About as many as a real job's collector takes in at once. No real rank holds all their rows.
+constexpr int ranks_in_a_batch = 2048;
 
 RankRow made_up_rank(int rank) {
   return {
@@ -90,14 +92,19 @@ void drive(int ranks, const std::string& path, double seconds) {
   double gathering = 0;
   int first_case = 0;
   for (const Case& planned : plan) {
-    Measured measured;
-    for (int rank = world.rank();
-         rank < (planned.row.team_size > 0 ? planned.row.team_size : ranks); rank += world.size()) {
-      make_up(planned, first_case, rank, random, measured);
-    }
     job.begin(title_of(planned.row));
     std::this_thread::sleep_for(std::chrono::duration<double>(seconds) / plan.size());
-    gathering += seconds_of([&] { job.submit(measured); });
+    const int taking_part = planned.row.team_size > 0 ? planned.row.team_size : ranks;
+    for (int first = 0; first < taking_part; first += ranks_in_a_batch) {
+      const int end = std::min(first + ranks_in_a_batch, taking_part);
+      Measured measured;
+      for (int rank = first + world.rank(); rank < end; rank += world.size()) {
+        make_up(planned, first_case, rank, random, measured);
+      }
+      world.barrier();
+      gathering +=
+          seconds_of([&] { end < taking_part ? job.gather(measured) : job.submit(measured); });
+    }
     first_case += static_cast<int>(planned.metrics.size());
   }
   const double concluding = seconds_of([&] { job.conclude(); });
