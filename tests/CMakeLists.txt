@@ -20,7 +20,7 @@ add_executable(fake-probe fakes/probe.cpp)
 target_link_libraries(fake-probe PRIVATE child_process)
 add_library(faulty OBJECT fakes/fake_benchmarks.cpp fakes/fake_links.cpp fakes/fake_stress.cpp fakes/faulty_main.cpp)
 target_link_libraries(faulty PUBLIC commands)
-add_executable(gpumuster-faulty fakes/absent_cublas.cpp)
+add_executable(gpumuster-faulty fakes/absent_cublas.cpp fakes/sleeping_yield.cpp)
 target_link_libraries(gpumuster-faulty PRIVATE faulty)
 target_link_options(gpumuster-faulty PRIVATE LINKER:--as-needed)
 

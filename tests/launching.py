@@ -25,6 +25,7 @@ ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_mpi_yield_when_idle": "1",
+    "FAKE_SLEEPING_YIELD": "1",
     # Probing for other networks takes most of a short run.
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,vader",

@@ -102,6 +102,8 @@ class Network:
             *self._cabling(),
             *[BURSTS] * (len(os.sched_getaffinity(0)) + 1) * self.busy,
         ]
+        # These ranks time packets, so they poll as the real program does.
+        env = {"FAKE_SLEEPING_YIELD": "0", **(env or {})}
         return run(*PRIVATELY, "sh", "-ec", "\n".join([*setup, self.then, script]), env=env)
 
     def mpirun(self, *command, ranks=1, env=None):
