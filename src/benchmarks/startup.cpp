@@ -28,7 +28,8 @@ std::vector<Case> startup_cases(const Request& request) {
   alone.row.variant = "alone";
   alone.in_turns = true;
   if (request.suite == Suite::standard && request.layout.has_shared_node()) {
-    // The fewest whose median survives one disturbed start, since each GPU adds its turn to the job.
+    // The fewest whose median survives one disturbed start, since each GPU adds its turn to the
+    // job.
     alone.stopping->most = 3;
     // It starts all of the node's GPUs, whichever rank's turn it is.
     if (request.layout.local_rank.at(request.rank) != 0) {
