@@ -1,4 +1,4 @@
-add_library(host_kernels STATIC exact/accumulator.cpp exact/host.cpp reference.cpp unit_work.cpp)
+add_library(host_kernels STATIC exact/accumulator.cpp exact/host.cpp operands.cpp reference.cpp unit_work.cpp)
 # Kokkos's code shares these headers, so they must stay C++17.
 set_target_properties(host_kernels PROPERTIES CXX_STANDARD 17)
 gpumuster_export_headers(host_kernels)
@@ -20,16 +20,37 @@ if(GPUMUSTER_HAS_CUDA)
     cuda/matrix_product.cu
     cuda/memory_test.cu
     cuda/multiplier.cpp
-    cuda/multiprocessor_test.cu
     cuda/payload.cu
     cuda/reduce.cu
     cuda/rotation.cu
     cuda/scan.cu
+    cuda/sm/dense.cu
+    cuda/sm/runner.cpp
     cuda/spheres.cu
     cuda/vector.cu)
   target_link_libraries(cuda_kernels PUBLIC host_kernels cuda_instruments PRIVATE CUDA::cublas CUDA::cublasLt)
   file(GLOB headers CONFIGURE_DEPENDS cuda/*.hpp cuda/*.cuh include/gpumuster/*.cuh)
   gpumuster_check_headers(cuda_kernels ${headers})
+
+  # Only the tests link these: `sm` may not take them until they have passed on a healthy GPU.
+  add_library(instruction_tasks STATIC EXCLUDE_FROM_ALL
+    cuda/sm/arithmetic.cu
+    cuda/sm/instruction_kernels.cu
+    cuda/sm/memory_paths.cu
+    cuda/sm/tensor.cu
+    cuda/sm/warp.cu)
+  target_link_libraries(instruction_tasks PUBLIC cuda_kernels)
+  foreach(task_and_architecture bulk:90 warpgroup:90a)
+    string(REPLACE : ";" pair ${task_and_architecture})
+    list(POP_FRONT pair task architecture)
+    add_library(${task}_tasks OBJECT EXCLUDE_FROM_ALL cuda/sm/${task}.cu)
+    # As an option, since older CMakes do not know the name 90a.
+    set_target_properties(${task}_tasks PROPERTIES CUDA_ARCHITECTURES OFF)
+    target_compile_options(${task}_tasks PRIVATE
+      "--generate-code=arch=compute_${architecture},code=[sm_${architecture},compute_${architecture}]")
+    target_link_libraries(${task}_tasks PRIVATE host_kernels)
+    target_sources(instruction_tasks PRIVATE $<TARGET_OBJECTS:${task}_tasks>)
+  endforeach()
 endif()
 
 if(GPUMUSTER_HAS_KOKKOS)

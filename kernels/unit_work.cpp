@@ -1,5 +1,7 @@
 #include "kernels/unit_work.hpp"
 
+#include <stdexcept>
+
 namespace gpumuster::units {
 namespace {
 
@@ -65,9 +67,36 @@ std::uint64_t right_answer(Task task, int shared_words) {
     case Unit::shared_memory:
       return sum_of_patterns(task, shared_words);
     case Unit::registers:
-      break;
+      return sum_of_threads<Unit::registers>(task);
+    default:
+      throw std::logic_error("the host knows only the answers of dense tasks");
   }
-  return sum_of_threads<Unit::registers>(task);
+}
+
+std::string left_out(int capability, int built_for) {
+  struct Addition {
+    int since;
+    const char* what;
+  };
+  constexpr std::array<Addition, 4> tested{{
+      {75, "all but the commonest instructions"},
+      {80, "bf16, tf32 and f64 tensor instructions"},
+      {89, "fp8 tensor instructions"},
+      {90, "fp8 conversions and bf16 arithmetic"},
+  }};
+  std::string text;
+  const auto add = [&](const std::string& what) { text += (text.empty() ? "" : "; ") + what; };
+  for (const auto& [since, what] : tested) {
+    if (capability >= since && built_for < since) {
+      add(what + (", which need a build for sm_" + std::to_string(capability)));
+    }
+  }
+  if (capability < tested.front().since) {
+    add(tested.front().what);
+  } else if (capability >= 100) {
+    add("the instructions that came after Hopper, such as tcgen05 and fp4");
+  }
+  return text;
 }
 
 std::uint64_t tolerance_of(Task task) {

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "kernels/inputs.hpp"
@@ -12,11 +13,78 @@
 
 namespace gpumuster::units {
 
-enum class Unit : std::uint8_t { f32, f64, integer, special, tensor, shared_memory, registers };
+/// The tasks, by the unit that each is to test.
+enum class Unit : std::uint8_t {
+  f32,
+  f64,
+  integer,
+  special,
+  tensor,
+  shared_memory,
+  registers,
+  integer_instructions,
+  f32_instructions,
+  f64_instructions,
+  half_instructions,
+  conversions,
+  function_instructions,
+  exchanges,
+  uniform,
+  branches,
+  shared_accesses,
+  global_accesses,
+  constant_accesses,
+  local_accesses,
+  texture_accesses,
+  tensor_types,
+  warpgroup_products,
+  bulk_copies,
+  cluster_accesses,
+};
 
-inline constexpr std::array<const char*, 7> names{
-    "f32 units",    "f64 units",     "integer units", "special function units",
-    "tensor cores", "shared memory", "registers"};
+struct Kind {
+  const char* name;
+  /// In a sample. A dense task then takes about half a millisecond on an H100.
+  int rounds;
+  /// A dense task keeps its unit busy with a few instructions, so its cycles can be compared, and
+  /// the host knows its answer. The others execute many different instructions.
+  bool is_dense = false;
+};
+
+/// In the order of `Unit`.
+inline constexpr std::array<Kind, 25> kinds{{
+    {"f32 units", 384, true},
+    {"f64 units", 192, true},
+    {"integer units", 512, true},
+    {"special function units", 256, true},
+    {"tensor cores", 256, true},
+    {"shared memory", 128, true},
+    {"registers", 512, true},
+    {"integer units", 128},
+    {"f32 units", 128},
+    {"f64 units", 128},
+    {"half-precision units", 128},
+    {"conversion units", 128},
+    {"special function units", 128},
+    {"shuffle and vote units", 128},
+    {"uniform datapath", 128},
+    {"branch units", 64},
+    {"shared memory", 64},
+    {"path to L1 and L2", 16},
+    {"constant cache", 128},
+    {"local memory", 32},
+    {"texture units", 128},
+    {"tensor cores", 32},
+    {"tensor cores", 32},
+    {"tensor memory accelerator", 32},
+    {"distributed shared memory", 32},
+}};
+static_assert(kinds.size() == static_cast<std::size_t>(Unit::cluster_accesses) + 1);
+
+inline const Kind& kind_of(Unit unit) { return kinds.at(static_cast<std::size_t>(unit)); }
+
+/// What a GPU of that compute capability has, and code for `built_for` does not test.
+std::string left_out(int capability, int built_for);
 
 constexpr int threads = 1024;
 /// Independent chains, which hide each other's latency.
@@ -185,6 +253,8 @@ class Runner : public Interface {
  public:
   [[nodiscard]] virtual int multiprocessors() const = 0;
   [[nodiscard]] virtual bool has(Unit unit) const = 0;
+  /// The instructions that this GPU has, and no task executes. Empty for none.
+  [[nodiscard]] virtual std::string left_out() const = 0;
   /// How many words of shared memory a task covers.
   [[nodiscard]] virtual int shared_words() const = 0;
   /// At most one task for each unit may be under way.
@@ -193,7 +263,7 @@ class Runner : public Interface {
   virtual std::vector<Report> reports(Unit unit) = 0;
 };
 
-/// What every multiprocessor should give, worked out on the host. It is slow beyond a few rounds.
+/// What every multiprocessor should give in a dense task. It is slow beyond a few rounds.
 std::uint64_t right_answer(Task task, int shared_words);
 
 /// By how much a right answer may differ from that. 0 for all but the special functions.

@@ -1,13 +1,15 @@
+#include <optional>
 #include <vector>
 
 #include "kernels/cuda/canvas.cuh"
 #include "kernels/cuda/pictures.hpp"
+#include "kernels/cuda/texture_object.hpp"
 #include "kernels/scenes.hpp"
 
 namespace gpumuster::cuda {
 namespace {
 
-class Texture final : public Interface {
+class Texture {
  public:
   Texture(cudaStream_t stream, const std::vector<float>& image, int side) {
     const cudaChannelFormatDesc format = cudaCreateChannelDesc<float>();
@@ -27,16 +29,14 @@ class Texture final : public Interface {
     reading.addressMode[0] = cudaAddressModeClamp;
     reading.addressMode[1] = cudaAddressModeClamp;
     reading.filterMode = cudaFilterModeLinear;
-    check(cudaCreateTextureObject(&object_, &resource, &reading, nullptr),
-          "cudaCreateTextureObject");
+    object_.emplace(resource, reading);
   }
-  ~Texture() override { Releaser<cudaDestroyTextureObject>()(object_); }
 
-  [[nodiscard]] cudaTextureObject_t get() const { return object_; }
+  [[nodiscard]] cudaTextureObject_t get() const { return object_->get(); }
 
  private:
   std::unique_ptr<cudaArray, Releaser<cudaFreeArray>> array_;
-  cudaTextureObject_t object_ = 0;
+  std::optional<TextureObject> object_;
 };
 
 struct Sample {

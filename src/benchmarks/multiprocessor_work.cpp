@@ -11,17 +11,11 @@
 namespace gpumuster {
 namespace {
 
-/// For each unit, about half a millisecond on an H100.
-constexpr std::array<int, units::names.size()> rounds_of_unit{384, 192, 512, 256, 256, 128, 512};
 /// Enough to heat the GPU far more than the tasks themselves do.
 constexpr int heating_products = 24;
 
-const char* name_of_unit(units::Unit unit) {
-  return units::names.at(static_cast<std::size_t>(unit));
-}
-
 std::string part_text(units::Unit unit, const std::vector<int>& multiprocessors) {
-  return fmt::format("the {} of SM {}", name_of_unit(unit), ranges_text(multiprocessors));
+  return fmt::format("the {} of SM {}", units::kind_of(unit).name, ranges_text(multiprocessors));
 }
 
 }  // namespace
@@ -29,7 +23,7 @@ std::string part_text(units::Unit unit, const std::vector<int>& multiprocessors)
 MultiprocessorWork::MultiprocessorWork(Device& device, std::unique_ptr<units::Runner> runner,
                                        std::unique_ptr<Workload> heater)
     : device_(device), runner_(std::move(runner)), heater_(std::move(heater)) {
-  for (std::size_t index = 0; index < units::names.size(); ++index) {
+  for (std::size_t index = 0; index < units::kinds.size(); ++index) {
     if (const auto unit = static_cast<units::Unit>(index); runner_->has(unit)) {
       units_.push_back(unit);
     }
@@ -42,7 +36,7 @@ void MultiprocessorWork::enqueue() {
   }
   ++seed_;
   for (const units::Unit unit : units_) {
-    runner_->enqueue({unit, seed_, rounds_of_unit.at(static_cast<std::size_t>(unit))});
+    runner_->enqueue({unit, seed_, units::kind_of(unit).rounds});
   }
 }
 
@@ -95,10 +89,18 @@ void MultiprocessorWork::check_thoroughly() {
     const units::Task task{unit, ++seed_, 2};
     runner_->enqueue(task);
     const std::uint64_t found = agreed_answer(unit, runner_->reports(unit));
+    if (!units::kind_of(unit).is_dense) {
+      runner_->enqueue({unit, ++seed_, task.rounds});
+      if (agreed_answer(unit, runner_->reports(unit)) == found) {
+        throw WrongResult(fmt::format("the {} of every SM gave {:#x}, whatever the inputs",
+                                      units::kind_of(unit).name, found));
+      }
+      continue;
+    }
     const std::uint64_t right = units::right_answer(task, runner_->shared_words());
     if (std::max(found, right) - std::min(found, right) > units::tolerance_of(task)) {
       throw WrongResult(fmt::format("the {} of every SM gave {:#x}, and the host {:#x}",
-                                    name_of_unit(unit), found, right));
+                                    units::kind_of(unit).name, found, right));
     }
   }
 }
@@ -111,11 +113,20 @@ double MultiprocessorWork::answer() const {
   return static_cast<double>(reached);
 }
 
+std::string MultiprocessorWork::note() const {
+  const std::string left_out = runner_->left_out();
+  return left_out.empty() ? "" : "not tested: " + left_out;
+}
+
 std::vector<ObservationRow> MultiprocessorWork::observations() const {
   // Healthy ones differ by a third of a percent.
   constexpr double least_percent_to_record = 2;
   std::vector<ObservationRow> seen = wrong_;
   for (const auto& [unit, of_each] : fewest_cycles_) {
+    // The others wait for memory, which is nearer to some multiprocessors.
+    if (!units::kind_of(unit).is_dense) {
+      continue;
+    }
     std::vector<double> cycles;
     for (const auto& [multiprocessor, fewest] : of_each) {
       cycles.push_back(static_cast<double>(fewest));

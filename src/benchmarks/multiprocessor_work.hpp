@@ -23,6 +23,7 @@ class MultiprocessorWork final : public Workload {
   void check_thoroughly() override;
   /// How many multiprocessors were reached.
   [[nodiscard]] double answer() const override;
+  [[nodiscard]] std::string note() const override;
   [[nodiscard]] std::vector<ObservationRow> observations() const override;
 
  private:

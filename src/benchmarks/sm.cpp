@@ -1,4 +1,4 @@
-#include "kernels/cuda/multiprocessor_test.hpp"
+#include "kernels/cuda/sm/runner.hpp"
 #include "src/benchmarks/multiprocessor_work.hpp"
 #include "src/benchmarks/product_work.hpp"
 

@@ -14,7 +14,8 @@ class FakeMultiprocessors final : public units::Runner {
   explicit FakeMultiprocessors(std::string uuid) : uuid_(std::move(uuid)) {}
 
   [[nodiscard]] int multiprocessors() const override { return 132; }
-  [[nodiscard]] bool has(units::Unit /*unit*/) const override { return true; }
+  [[nodiscard]] bool has(units::Unit unit) const override { return units::kind_of(unit).is_dense; }
+  [[nodiscard]] std::string left_out() const override { return {}; }
   [[nodiscard]] int shared_words() const override { return 1024; }
   void enqueue(units::Task task) override { tasks_[task.unit] = task; }
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "kernels/cuda/instruments.hpp"
-#include "kernels/cuda/multiprocessor_test.hpp"
+#include "kernels/cuda/sm/runner.hpp"
 #include "src/base/streams.hpp"
 #include "src/benchmarks/multiprocessor_work.hpp"
 #include "tests/fakes/faults.hpp"
@@ -88,7 +88,8 @@ Benchmark with_hang_on_request(Benchmark benchmark) {
 Benchmark upset_benchmark() {
   const auto make = [](Device& device) {
     return std::make_unique<MultiprocessorWork>(
-        device, cuda::make_unit_runner(device.stream(), {17, units::Unit::f64}));
+        device,
+        cuda::make_unit_runner(device.stream(), cuda::dense_kernels(), {17, units::Unit::f64}));
   };
   return {.name = "upset",
           .cases =

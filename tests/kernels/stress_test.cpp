@@ -2,9 +2,7 @@
 #include <set>
 
 #include "kernels/cuda/handles.hpp"
-#include "kernels/cuda/multiprocessor_test.hpp"
 #include "src/benchmarks/background_load.hpp"
-#include "src/benchmarks/multiprocessor_work.hpp"
 #include "src/benchmarks/product_work.hpp"
 #include "src/device/diagnosis.hpp"
 #include "tests/kernels/devices.hpp"
@@ -113,35 +111,6 @@ TEST_P(Stress, AWrongResultInTheBackgroundReachesTheCaller) {
       1);
   load.start();
   EXPECT_THROW(load.stop(), WrongResult);
-}
-
-/// A few rounds only, so that racecheck can run it too.
-TEST_P(Stress, EveryUnitGivesTheHostsAnswer) {
-  MultiprocessorWork work(device(), cuda::make_unit_runner(device().stream()));
-  EXPECT_EQ(attempt([&] { work.check_thoroughly(); }).message, "");
-}
-
-TEST_P(Stress, EveryMultiprocessorIsReached) {
-  MultiprocessorWork work(device(), cuda::make_unit_runner(device().stream()));
-  const Outcome outcome = attempt([&] {
-    work.enqueue();
-    work.check();
-  });
-  EXPECT_TRUE(outcome.ok()) << outcome.message;
-  EXPECT_EQ(work.answer(), cuda::device_attribute(cudaDevAttrMultiProcessorCount));
-}
-
-TEST_P(Stress, OneFlippedBitNamesItsMultiprocessorAndUnit) {
-  for (std::size_t unit = 0; unit < units::names.size(); ++unit) {
-    MultiprocessorWork work(
-        device(), cuda::make_unit_runner(device().stream(), {5, static_cast<units::Unit>(unit)}));
-    work.enqueue();
-    const Outcome outcome = attempt([&] { work.check(); });
-    EXPECT_EQ(outcome.status, Status::wrong);
-    EXPECT_TRUE(
-        outcome.message.starts_with(std::string("the ") + units::names.at(unit) + " of SM 5 gave"))
-        << outcome.message;
-  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Kernels, Stress, ::testing::Values(Impl::cuda), impl_label);

@@ -28,9 +28,9 @@ BLOCKS = {
     # And test_acceptance.py these, one after another.
     and page.stem != "accept"
 }
-NEEDS_GPU = r"gpumuster audit|compute-sanitizer|bare-nccl|ratios\.py"
+NEEDS_GPU = r"gpumuster audit|compute-sanitizer|bare-nccl|ratios\.py|gpumuster-injected"
 TAKES_MINUTES = (
-    r"quickstart|build\.sh|pip |cmake |pytest|link_ratio|gpumuster-scale|apptainer|spack"
+    r"quickstart|build\.sh|pip |cmake |pytest|link_ratio|gpumuster-(scale|injected)|apptainer|spack"
 )
 BUILDS = r"quickstart|build\.sh|pip |cmake |apptainer|spack"
 
