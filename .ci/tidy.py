@@ -1,17 +1,20 @@
 """python tidy.py CLANG_TIDY BUILD [FILE...], from the top of the checkout.
 
-Runs clang-tidy on those files, or on all. A file is passed over if it has passed before with the
-same tool, settings and flags, and with the same bytes in it and in all that it includes.
+Runs clang-tidy on those files, or on all. A target's C++ files are read together, as the quick
+start compiles them, since most of the time goes into the headers that they share. They are passed
+over if they have passed before with the same tool, settings, flags and bytes.
 """
 
 import hashlib
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -33,9 +36,14 @@ def digest_of(path: str) -> str:
         return ""
 
 
-def options_for(file: str, build: str) -> list[str]:
-    if file.endswith(".cpp"):
-        return ["-p", build, "--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-error"]
+def options_for(files: list[str], build: str) -> list[str]:
+    """For the last of the files, which takes the others in."""
+    if files[-1].endswith(".cpp"):
+        others = Path(build, files[-1].replace("/", "-") + ".others.hpp").resolve()
+        paths = (os.path.relpath(file, build) for file in files[:-1])
+        others.write_text("".join(f'#include "{path}"  // NOLINT\n' for path in paths))
+        extra = ["-Wno-unknown-warning-option", "-Wno-error", f"-include{others}"]
+        return ["-p", build, *(f"--extra-arg={argument}" for argument in extra)]
     # clang cannot read nvcc's command lines, so CUDA files get their own.
     toolkit = Path(shutil.which("nvcc") or "").resolve().parents[1]
     return [
@@ -73,12 +81,22 @@ def main(tidy: str, build: str, *files: str) -> int:
     tool = [subprocess.getoutput(f"{shlex.quote(tidy)} --version"), digest_of(".clang-tidy")]
     PASSED.mkdir(parents=True, exist_ok=True)
 
-    def check_one(file: str) -> str:
-        flags = [entry["command"] for entry in commands if entry["file"] == f"{TOP}/{file}"]
-        return check(file, tidy, options_for(file, build), str([*tool, *flags]))
+    flags = {entry["file"]: entry["command"] for entry in commands}
+    groups = defaultdict(list)
+    for file in listed:
+        # What is left names the target, and holds its flags.
+        common = re.sub(r"(?<=\.dir)/\S+\.o -c \S+", "", flags.get(f"{TOP}/{file}", file))
+        groups[common if file.endswith(".cpp") else file].append(file)
 
+    def check_group(common: str) -> list[str]:
+        group = groups[common]
+        return [check(group[-1], tidy, options_for(group, build), str([*tool, common]))] * len(
+            group
+        )
+
+    largest_first = sorted(groups, key=lambda common: -len(groups[common]))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        outcomes = list(pool.map(check_one, listed))
+        outcomes = [outcome for some in pool.map(check_group, largest_first) for outcome in some]
     counts = (f"{outcomes.count(word)} {word}" for word in ("unchanged", "passed", "failed"))
     print("clang-tidy, by files:", ", ".join(counts))
     return int("failed" in outcomes)
