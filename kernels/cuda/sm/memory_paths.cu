@@ -57,6 +57,15 @@ __device__ __forceinline__ void shared_accesses(Bench& bench, int round) {
 #endif
 }
 
+__device__ __forceinline__ uint4 through_l1(std::uint64_t address) {
+  uint4 words{};
+  asm volatile("ld.global.ca.v4.b32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+               : "l"(address)
+               : "memory");
+  return words;
+}
+
 /// A slab fits into what the shared memory leaves of L1, so its second reading comes from there.
 __device__ __forceinline__ void global_accesses(Bench& bench, int round) {
   const uint4 in = bench.draw<Format::integer>(Range::moderate);
@@ -66,9 +75,9 @@ __device__ __forceinline__ void global_accesses(Bench& bench, int round) {
   slab[threadIdx.x] = in;
   __syncthreads();
   bench.fold(__ldcg(slab + opposite_thread()));
-  bench.fold(__ldca(slab + opposite_thread()));
+  bench.fold(through_l1(other));
   __syncthreads();
-  bench.fold(__ldca(slab + threadIdx.x));
+  bench.fold(through_l1(own));
   FOLD_64("ld.global.ca.b64 %0, [%1 + 8];", "l"(other));
   FOLD_32("ld.global.cs.u16 %0, [%1 + 2];", "l"(other));
   FOLD_32("ld.global.cv.s8 %0, [%1 + 5];", "l"(other));
@@ -85,7 +94,8 @@ __device__ __forceinline__ void global_accesses(Bench& bench, int round) {
 
   const uint4 floats = bench.draw<Format::f32>();
   const uint4 doubles = bench.draw<Format::f64>();
-  __stcg(slab + threadIdx.x, {floats.x, floats.y, doubles.x, doubles.y});
+  EXECUTE("st.global.cg.v4.b32 [%0], {%1, %2, %3, %4};", "l"(own), "r"(floats.x), "r"(floats.y),
+          "r"(doubles.x), "r"(doubles.y));
   EXECUTE("red.global.add.f32 [%0], %1;", "l"(own), "r"(floats.z));
   EXECUTE("red.global.add.noftz.f16x2 [%0 + 4], %1;", "l"(own), "r"(floats.w));
   EXECUTE("red.global.add.f64 [%0 + 8], %1;", "l"(own), "l"(joined(doubles.z, doubles.w)));

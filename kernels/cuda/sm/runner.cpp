@@ -80,7 +80,8 @@ class UnitRunner final : public units::Runner {
     int upset = task.unit == upset_.unit ? upset_.multiprocessor : -1;
     units::Report* reports = reports_of(task.unit);
     TaskMemory memory{operands_.get(), texture_ ? texture_->get() : 0, slabs_.get()};
-    std::array<void*, 6> arguments{&task, &words, &upset, &reports, &memory, &map_};
+    std::array<void*, 6> arguments{&task,   &words, &upset, static_cast<void*>(&reports),
+                                   &memory, &map_};
     check(cudaLaunchKernel(functions_.at(task.unit), multiprocessors_, units::threads,
                            arguments.data(), shared_bytes_, stream_),
           "cudaLaunchKernel");

@@ -55,12 +55,14 @@ __device__ __forceinline__ void exchanges(Bench& bench, int /*round*/) {
 }
 
 // %1, %2 and %3 are the same in all lanes, and so is the hash that the result goes into.
+// NOLINTBEGIN(bugprone-macro-parentheses): asm takes only a bare string.
 #define FOLD_UNIFORM(text)                             \
   do {                                                 \
     std::uint32_t result = 0;                          \
     asm(text : "=r"(result) : "r"(a), "r"(b), "r"(c)); \
     hash = folded(hash, result);                       \
   } while (false)
+// NOLINTEND(bugprone-macro-parentheses)
 
 __device__ __forceinline__ void uniform_instructions(Bench& bench, int /*round*/) {
   const std::uint32_t a = bench.next();
