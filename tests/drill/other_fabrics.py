@@ -12,7 +12,7 @@ LOST_PACKETS = ("warn", "rdmap0s0", "lost-packets", "check-path")
 
 
 def with_adapters(provider, nodes=2, **more):
-    return Network(leaves=1, per_leaf=nodes, rate=800, provider=provider, **more)
+    return Network(leaves=1, per_leaf=nodes, rate=200, provider=provider, **more)
 
 
 OTHER_FABRICS = [

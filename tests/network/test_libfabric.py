@@ -13,7 +13,7 @@ LINK = (REAL, "run", "--device", "cpu", "--suite", "quick", "--only", "link", "-
 
 
 def pair(**more):
-    return Network(leaves=1, per_leaf=2, rate=800, **more)
+    return Network(leaves=1, per_leaf=2, rate=200, **more)
 
 
 def streams():
