@@ -13,8 +13,8 @@ import gpumuster
 from fleets import Fleet
 from gpumuster.file import merge, reading_ahead, results, results_file
 from gpumuster.views import export, formats
+from gpumuster.views.report.destination import Destination
 from gpumuster.views.report.page import write_report
-from gpumuster.views.report.writing import Destination
 from gpumuster.views.summary import summarize
 from launching import TOP, refusal, run
 

@@ -18,6 +18,7 @@ from gpumuster.launch.schedulers import SCHEDULERS
 from gpumuster.machine.site import NO_SITE
 from gpumuster.machine.site_file import load_site
 from gpumuster.verdict.result import CUT_SHORT, FINDING, OK, USAGE
+from gpumuster.views.report.destination import Destination
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Files = tuple[Path, ...]
@@ -101,11 +102,16 @@ def check_output(output: Path, inputs: Files) -> None:
         raise InputError(f"{output} is one of the input files; give -o another name")
 
 
-def check_page(files: Files, output: Path | None, plots: Path | None) -> None:
+def page_destination(
+    inputs: Files, output: Path | None, plots: Path | None, plot_format: str
+) -> Destination | None:
+    """None where no page is asked for."""
     if output:
-        check_output(output, files)
-    elif plots:
+        check_output(output, inputs)
+        return Destination(output, plots, plot_format)
+    if plots:
         raise InputError("--plots saves the figures of a page; name the page with -o")
+    return None
 
 
 def output_option(about: str) -> Callable[[Command], Command]:

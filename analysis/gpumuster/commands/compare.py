@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from gpumuster.commands.common import (
     Files,
     answer,
-    check_page,
     examples,
     files_argument,
     json_option,
     limits_of,
     output_option,
+    page_destination,
     page_options,
     percent,
     site_option,
@@ -30,10 +29,8 @@ from gpumuster.verdict.present import verdict
 from gpumuster.verdict.trends import card_or_slot, trends
 from gpumuster.views import printing
 from gpumuster.views.export import to_json
+from gpumuster.views.report.destination import Destination
 from gpumuster.views.side_by_side import side_by_side
-
-if TYPE_CHECKING:
-    from gpumuster.views.report.writing import Destination
 
 
 @click.command(
@@ -73,14 +70,9 @@ def compare_command(
     plot_format: str,
 ) -> int:
     """Say what changed from the first run to the last. More FILES add each GPU's trend."""
-    check_page(files, output, plots)
+    page = page_destination(files, output, plots, plot_format)
     if nodes is not None and gpus is not None:
         raise InputError("give --nodes or --gpus, not both")
-    page = None
-    if output:
-        from gpumuster.views.report.writing import Destination
-
-        page = Destination(output, plots, plot_format)
     if nodes is not None:
         return _parts_of_one_run(files, "node", nodes, as_json, page)
     if gpus is not None:

@@ -34,6 +34,7 @@ from gpumuster.machine.site import Site
 from gpumuster.verdict.actions import drain_reasons
 from gpumuster.verdict.present import verdict
 from gpumuster.views import formats, printing
+from gpumuster.views.report.destination import Destination
 
 
 @click.command(
@@ -147,7 +148,6 @@ def report_command(
     """Write one HTML page that works offline, and prints whole."""
     # Matplotlib takes a second to import, which the other commands need not wait for.
     from gpumuster.views.report.page import write_report
-    from gpumuster.views.report.writing import Destination
 
     run = load_all(files)
     output = output or files[0].with_suffix(".html")

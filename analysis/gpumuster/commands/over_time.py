@@ -14,7 +14,6 @@ from gpumuster.commands.common import (
     answer,
     baseline_option,
     check_output,
-    check_page,
     complain,
     deliver,
     examples,
@@ -23,6 +22,7 @@ from gpumuster.commands.common import (
     limit_options,
     limits_of,
     output_option,
+    page_destination,
     page_options,
     scheduler_option,
     site_option,
@@ -76,14 +76,13 @@ def history_command(
     plot_format: str,
 ) -> int:
     """Say by date and node what failed, was repaired, comes back or is getting worse."""
-    check_page((*files, baseline) if baseline else files, output, plots)
+    page = page_destination((*files, baseline) if baseline else files, output, plots, plot_format)
     timeline, paths = _timeline(files, limits_of(warn, fail), baseline, site)
     history = history_of(timeline, paths)
-    if output:
+    if page:
         from gpumuster.views.report.over_time import write_history
-        from gpumuster.views.report.writing import Destination
 
-        write_history(timeline, history, Destination(output, plots, plot_format))
+        write_history(timeline, history, page)
     return answer(
         to_json(asdict(history)).splitlines() if as_json else history_lines(history),
         status(history.has_failure, True),

@@ -18,9 +18,10 @@ from gpumuster.verdict.compare import Comparison, long_times, paired_times
 from gpumuster.verdict.history import Event, History, history_tally
 from gpumuster.verdict.timeline import Timeline
 from gpumuster.views import printing
+from gpumuster.views.report.destination import Destination
 from gpumuster.views.report.dots import draw_speed_lines
 from gpumuster.views.report.style import COLOURS, panels
-from gpumuster.views.report.writing import Destination, write_page
+from gpumuster.views.report.writing import write_page
 
 MOST_ROWS = 2000
 MOST_NODES = 40

@@ -39,13 +39,14 @@ from gpumuster.views.report.checks_table import (
     other_figures,
     rate_table,
 )
+from gpumuster.views.report.destination import Destination
 from gpumuster.views.report.durations import duration_table, soak_sentence
 from gpumuster.views.report.heat_map import gpu_cells, heat_map
 from gpumuster.views.report.inventory import inventory
 from gpumuster.views.report.side_by_side_page import key_time_facts
 from gpumuster.views.report.speed_figure import distributions
 from gpumuster.views.report.time_figure import key_time_figure
-from gpumuster.views.report.writing import Destination, Figures, write_page
+from gpumuster.views.report.writing import Figures, write_page
 from gpumuster.views.roster import roster_of
 
 # A browser slows down beyond these, and `export` and `verdict --json` have the rest.

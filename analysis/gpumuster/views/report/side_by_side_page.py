@@ -8,8 +8,9 @@ from gpumuster import text
 from gpumuster.file.results import Run
 from gpumuster.views import key_time_tables, summary
 from gpumuster.views.key_times import KeyTimes
+from gpumuster.views.report.destination import Destination
 from gpumuster.views.report.time_figure import key_time_figure
-from gpumuster.views.report.writing import Destination, write_page
+from gpumuster.views.report.writing import write_page
 from gpumuster.views.side_by_side import SideBySide
 
 # A browser slows down beyond this, and `summary --by` has the rest.

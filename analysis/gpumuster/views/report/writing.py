@@ -6,7 +6,6 @@ import base64
 import io
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from matplotlib.figure import Figure
 from gpumuster import text
 from gpumuster.file.output import replacing
 from gpumuster.file.results import InputError
+from gpumuster.views.report.destination import Destination
 from gpumuster.views.report.style import SETTINGS
 
 # A name, a title and a figure. One without a title is only saved as a file.
@@ -27,13 +27,6 @@ NO_METADATA = {
     "svg": ["Creator", "Date"],
     "pdf": ["Creator", "Producer", "CreationDate"],
 }
-
-
-@dataclass(frozen=True)
-class Destination:
-    page: Path
-    plots: Path | None = None
-    plot_format: str = "png"
 
 
 def write_page(
