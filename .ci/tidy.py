@@ -22,6 +22,9 @@ from pathlib import Path
 TOP = str(Path.cwd())
 # Outside the checkout, so that a fresh clone finds it.
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gpumuster/tidy")
+# These see only the main file, so a file with such a declaration is also read by itself.
+MAIN_FILE_CHECKS = "--checks=-*,misc-unused-alias-decls,misc-unused-using-decls"
+DECLARATION = re.compile(r"\busing [\w:]+;|\bnamespace \w+ =")
 
 
 def portable(text: str) -> str:
@@ -39,10 +42,11 @@ def digest_of(path: str) -> str:
 def options_for(files: list[str], build: str) -> list[str]:
     """For the last of the files, which takes the others in."""
     if files[-1].endswith(".cpp"):
-        others = Path(build, files[-1].replace("/", "-") + ".others.hpp").resolve()
-        paths = (os.path.relpath(file, build) for file in files[:-1])
-        others.write_text("".join(f'#include "{path}"  // NOLINT\n' for path in paths))
-        extra = ["-Wno-unknown-warning-option", "-Wno-error", f"-include{others}"]
+        extra = ["-Wno-unknown-warning-option", "-Wno-error"]
+        if paths := [os.path.relpath(file, build) for file in files[:-1]]:
+            others = Path(build, files[-1].replace("/", "-") + ".others.hpp").resolve()
+            others.write_text("".join(f'#include "{path}"  // NOLINT\n' for path in paths))
+            extra.append(f"-include{others}")
         return ["-p", build, *(f"--extra-arg={argument}" for argument in extra)]
     # clang cannot read nvcc's command lines, so CUDA files get their own.
     toolkit = Path(shutil.which("nvcc") or "").resolve().parents[1]
@@ -60,8 +64,6 @@ def check(file: str, tidy: str, options: list[str], settings: str) -> str:
     inputs = json.loads(record.read_text()) if record.exists() else {}
     if inputs and all(digest_of(path) == digest for path, digest in inputs.items()):
         return "unchanged"
-    # Before the tool reads it, in case it is being edited.
-    digest_of(f"./{file}")
     with tempfile.TemporaryDirectory(dir=PASSED) as folder:
         rule = Path(folder, "rule")
         command = [tidy, "--quiet", f"--extra-arg=-Wp,-MD,{rule}", file, *options]
@@ -84,15 +86,23 @@ def main(tidy: str, build: str, *files: str) -> int:
     flags = {entry["file"]: entry["command"] for entry in commands}
     groups = defaultdict(list)
     for file in listed:
+        # Before the tool reads it, in case it is being edited.
+        digest_of(f"./{file}")
         # What is left names the target, and holds its flags.
         common = re.sub(r"(?<=\.dir)/\S+\.o -c \S+", "", flags.get(f"{TOP}/{file}", file))
         groups[common if file.endswith(".cpp") else file].append(file)
 
     def check_group(common: str) -> list[str]:
-        group = groups[common]
-        return [check(group[-1], tidy, options_for(group, build), str([*tool, common]))] * len(
-            group
-        )
+        group, settings = groups[common], str([*tool, common])
+        together = check(group[-1], tidy, options_for(group, build), settings)
+
+        def outcome_of(file: str) -> str:
+            if file == group[-1] or not DECLARATION.search(Path(file).read_text()):
+                return together
+            alone = check(file, tidy, [MAIN_FILE_CHECKS, *options_for([file], build)], settings)
+            return alone if alone == "failed" else together
+
+        return [outcome_of(file) for file in group]
 
     largest_first = sorted(groups, key=lambda common: -len(groups[common]))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
