@@ -24,32 +24,33 @@ if(GPUMUSTER_HAS_CUDA)
     cuda/reduce.cu
     cuda/rotation.cu
     cuda/scan.cu
-    cuda/sm/dense.cu
-    cuda/sm/runner.cpp
     cuda/spheres.cu
     cuda/vector.cu)
   target_link_libraries(cuda_kernels PUBLIC host_kernels cuda_instruments PRIVATE CUDA::cublas CUDA::cublasLt)
   file(GLOB headers CONFIGURE_DEPENDS cuda/*.hpp cuda/*.cuh include/gpumuster/*.cuh)
   gpumuster_check_headers(cuda_kernels ${headers})
 
-  # Only the tests link these: `sm` may not take them until they have passed on a healthy GPU.
-  add_library(instruction_tasks STATIC EXCLUDE_FROM_ALL
+  add_library(multiprocessor_tasks STATIC
     cuda/sm/arithmetic.cu
-    cuda/sm/instruction_kernels.cu
+    cuda/sm/dense.cu
     cuda/sm/memory_paths.cu
+    cuda/sm/runner.cpp
     cuda/sm/tensor.cu
     cuda/sm/warp.cu)
-  target_link_libraries(instruction_tasks PUBLIC cuda_kernels)
+  # Each file has macros of its own, under the same names.
+  set_target_properties(multiprocessor_tasks PROPERTIES UNITY_BUILD OFF)
+  target_link_libraries(multiprocessor_tasks PUBLIC host_kernels CUDA::cudart_static)
+  target_link_libraries(cuda_kernels PUBLIC multiprocessor_tasks)
   foreach(task_and_architecture bulk:90 warpgroup:90a)
     string(REPLACE : ";" pair ${task_and_architecture})
     list(POP_FRONT pair task architecture)
-    add_library(${task}_tasks OBJECT EXCLUDE_FROM_ALL cuda/sm/${task}.cu)
+    add_library(${task}_tasks OBJECT cuda/sm/${task}.cu)
     # As an option, since older CMakes do not know the name 90a.
     set_target_properties(${task}_tasks PROPERTIES CUDA_ARCHITECTURES OFF)
     target_compile_options(${task}_tasks PRIVATE
       "--generate-code=arch=compute_${architecture},code=[sm_${architecture},compute_${architecture}]")
     target_link_libraries(${task}_tasks PRIVATE host_kernels)
-    target_sources(instruction_tasks PRIVATE $<TARGET_OBJECTS:${task}_tasks>)
+    target_sources(multiprocessor_tasks PRIVATE $<TARGET_OBJECTS:${task}_tasks>)
   endforeach()
 endif()
 

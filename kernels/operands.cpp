@@ -45,9 +45,7 @@ std::uint64_t operand(Encoding encoding, Range range, std::uint64_t number, std:
   return (((sign << encoding.exponent_bits) | exponent) << encoding.mantissa_bits) | mantissa;
 }
 
-}  // namespace
-
-std::vector<std::uint32_t> operand_table() {
+std::vector<std::uint32_t> make_table() {
   std::vector<std::uint32_t> table(std::size_t{2} * formats * section_words);
   std::uint64_t number = 0;
   std::uint64_t walk = 0;
@@ -64,6 +62,13 @@ std::vector<std::uint32_t> operand_table() {
     }
     std::memcpy(&table[word], &packed, sizeof(packed));
   }
+  return table;
+}
+
+}  // namespace
+
+const std::vector<std::uint32_t>& operand_table() {
+  static const std::vector<std::uint32_t> table = make_table();
   return table;
 }
 

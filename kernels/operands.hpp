@@ -53,6 +53,6 @@ GPUMUSTER_PORTABLE constexpr int section_start(Format format, Range range) {
 }
 
 /// A section for each format and range. Short values are packed into words.
-std::vector<std::uint32_t> operand_table();
+const std::vector<std::uint32_t>& operand_table();
 
 }  // namespace gpumuster::units

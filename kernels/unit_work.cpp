@@ -9,7 +9,7 @@ template <Unit Which>
 std::uint64_t sum_of_threads(Task task) {
   std::uint64_t sum = 0;
   for (int thread = 0; thread < threads; ++thread) {
-    sum += own_part<Which>(task, thread, 0);
+    sum += own_part<Which>(task, thread);
   }
   return sum;
 }

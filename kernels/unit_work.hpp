@@ -8,20 +8,20 @@
 #include <string>
 #include <vector>
 
-#include "kernels/inputs.hpp"
 #include "kernels/operations.hpp"
 
 namespace gpumuster::units {
 
-/// The tasks, by the unit that each is to test.
+/// The tasks, by the unit that each is to test. The first that goes wrong is named, so those come
+/// first whose units the others need too.
 enum class Unit : std::uint8_t {
+  integer,
+  registers,
+  shared_memory,
   f32,
   f64,
-  integer,
   special,
   tensor,
-  shared_memory,
-  registers,
   integer_instructions,
   f32_instructions,
   f64_instructions,
@@ -53,13 +53,13 @@ struct Kind {
 
 /// In the order of `Unit`.
 inline constexpr std::array<Kind, 25> kinds{{
+    {"integer units", 512, true},
+    {"registers", 512, true},
+    {"shared memory", 128, true},
     {"f32 units", 384, true},
     {"f64 units", 192, true},
-    {"integer units", 512, true},
     {"special function units", 256, true},
     {"tensor cores", 256, true},
-    {"shared memory", 128, true},
-    {"registers", 512, true},
     {"integer units", 128},
     {"f32 units", 128},
     {"f64 units", 128},
@@ -97,9 +97,12 @@ struct Task {
   int rounds = 1;
 };
 
+/// In 32 bits throughout, since an error in bits that are cut off would go unseen.
 GPUMUSTER_PORTABLE std::uint32_t first_word(std::uint32_t seed, int thread, int chain) {
-  return static_cast<std::uint32_t>(
-      scramble(scramble(seed + 1ULL) + static_cast<std::uint64_t>(64 * thread + chain)));
+  std::uint32_t word = (seed + 1) * 0x632BE5ABU + static_cast<std::uint32_t>(64 * thread + chain);
+  word = (word ^ (word >> 16U)) * 0x85EBCA6BU;
+  word = (word ^ (word >> 13U)) * 0xC2B2AE35U;
+  return word ^ (word >> 16U);
 }
 
 GPUMUSTER_PORTABLE std::uint64_t folded(std::uint64_t hash, std::uint64_t bits) {
@@ -112,23 +115,24 @@ GPUMUSTER_PORTABLE T from_word(std::uint32_t word) {
   if constexpr (sizeof(T) == 4) {
     return bit_cast<T>(0x3F800000U | (word >> 9U));
   } else {
-    return bit_cast<T>(0x3FF0000000000000ULL | (scramble(word) >> 12U));
+    return bit_cast<T>(0x3FF0000000000000ULL | ((word * 0x9E3779B97F4A7C15ULL) >> 12U));
   }
 }
 
 /// x² + c, with c a little above -2, is chaotic: it stays bounded, and an error in the last bit
 /// grows.
 template <class T>
-GPUMUSTER_PORTABLE std::uint64_t multiply_and_add(Task task, int thread, std::uint32_t flip) {
+GPUMUSTER_PORTABLE std::uint64_t multiply_and_add(Task task, int thread) {
   using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-  const T c = std::fma(from_word<T>(first_word(task.seed, thread, chains)), T{0.0625}, T{-2.05});
+  std::uint64_t hash = first_word(task.seed, thread, chains);
+  const T c = std::fma(from_word<T>(static_cast<std::uint32_t>(hash)), T{0.0625}, T{-2.05});
   T x[chains];
   GPUMUSTER_UNROLL
   for (int chain = 0; chain < chains; ++chain) {
-    x[chain] = from_word<T>(first_word(task.seed, thread, chain)) - T{0.5};
+    const std::uint32_t word = first_word(task.seed, thread, chain);
+    hash = folded(hash, word);
+    x[chain] = from_word<T>(word) - T{0.5};
   }
-  x[0] = bit_cast<T>(static_cast<Bits>(bit_cast<Bits>(x[0]) ^ flip));
-  std::uint64_t hash = 0;
   GPUMUSTER_KEEP_ROLLED
   for (int round = 0; round < task.rounds; ++round) {
     GPUMUSTER_UNROLL
@@ -149,14 +153,13 @@ GPUMUSTER_PORTABLE std::uint64_t multiply_and_add(Task task, int thread, std::ui
 
 /// Every step can be undone, so no error is ever lost. With many `Words` it fills the registers.
 template <int Words, int Steps>
-GPUMUSTER_PORTABLE std::uint64_t stir_integers(Task task, int thread, std::uint32_t flip) {
+GPUMUSTER_PORTABLE std::uint64_t stir_integers(Task task, int thread) {
   std::uint32_t words[Words];
   words[0] = first_word(task.seed, thread, 0);
   GPUMUSTER_UNROLL
   for (int i = 1; i < Words; ++i) {
     words[i] = (words[i - 1] ^ (words[i - 1] >> 13U)) * 0x2C1B3C6DU + 1;
   }
-  words[0] ^= flip;
   GPUMUSTER_KEEP_ROLLED
   for (int round = 0; round < task.rounds; ++round) {
     GPUMUSTER_UNROLL
@@ -177,7 +180,7 @@ constexpr int special_functions = 5;
 
 /// The sum of the results' bits. The GPU's functions are approximate, and on these arguments the
 /// bits of a float that is nearly right are nearly the right number.
-GPUMUSTER_PORTABLE std::uint64_t evaluate_functions(Task task, int thread, std::uint32_t flip) {
+GPUMUSTER_PORTABLE std::uint64_t evaluate_functions(Task task, int thread) {
   std::uint32_t word = first_word(task.seed, thread, 0);
   std::uint64_t sum = 0;
   GPUMUSTER_KEEP_ROLLED
@@ -199,7 +202,7 @@ GPUMUSTER_PORTABLE std::uint64_t evaluate_functions(Task task, int thread, std::
       }
     }
   }
-  return sum ^ flip;
+  return sum;
 }
 
 /// What a word of shared memory holds in a round. Every second round inverts the one before.
@@ -235,17 +238,13 @@ GPUMUSTER_PORTABLE std::uint64_t of_element(float element) {
   return bits * (bits | 1U);
 }
 
-/// What one multiprocessor gave: the sum of its threads' answers, and the cycles that they took.
-struct Report {
-  unsigned multiprocessor;
-  unsigned long long answer;
-  long long cycles;
-};
-
-/// One bit that goes wrong, so that tests can see it found.
-struct Upset {
-  int multiprocessor = -1;
-  Unit unit = Unit::f32;
+/// What one multiprocessor gave: the sum of its threads' answers, and in a dense task its clock.
+/// Aligned, so that the multiprocessors' additions do not queue at one line of the cache.
+struct alignas(128) Report {
+  unsigned multiprocessor = 0;
+  unsigned long long answer = 0;
+  long long first_cycle = 0;
+  long long last_cycle = 0;
 };
 
 /// Runs a task once on each multiprocessor.
@@ -271,18 +270,18 @@ std::uint64_t tolerance_of(Task task);
 
 /// A thread's part of the units that need no other thread.
 template <Unit Which>
-GPUMUSTER_PORTABLE std::uint64_t own_part(Task task, int thread, std::uint32_t flip) {
+GPUMUSTER_PORTABLE std::uint64_t own_part(Task task, int thread) {
   if constexpr (Which == Unit::f32) {
-    return multiply_and_add<float>(task, thread, flip);
+    return multiply_and_add<float>(task, thread);
   } else if constexpr (Which == Unit::f64) {
-    return multiply_and_add<double>(task, thread, flip);
+    return multiply_and_add<double>(task, thread);
   } else if constexpr (Which == Unit::integer) {
-    return stir_integers<chains, 8>(task, thread, flip);
+    return stir_integers<chains, 8>(task, thread);
   } else if constexpr (Which == Unit::special) {
-    return evaluate_functions(task, thread, flip);
+    return evaluate_functions(task, thread);
   } else {
     // A block of this many threads has 64 registers for each, which are all that there are.
-    return stir_integers<48, 1>(task, thread, flip);
+    return stir_integers<48, 1>(task, thread);
   }
 }
 

@@ -58,11 +58,11 @@ if(GPUMUSTER_HAS_CUDA)
   target_link_libraries(gpumuster-faulty-gpu PRIVATE faulty)
   target_sources(kernel-tests PRIVATE kernels/cuda_test.cpp kernels/grid_reduce_test.cu kernels/payload_test.cpp
                                       kernels/multiprocessor_test.cpp kernels/stress_test.cpp)
-  target_link_libraries(kernel-tests PRIVATE grid_reduce instruction_tasks)
+  target_link_libraries(kernel-tests PRIVATE grid_reduce)
   # The runtime loads other code from that release on.
   if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
     add_executable(gpumuster-injected injection/injected.cpp)
-    target_link_libraries(gpumuster-injected PRIVATE commands instruction_tasks nlohmann_json::nlohmann_json)
+    target_link_libraries(gpumuster-injected PRIVATE commands nlohmann_json::nlohmann_json)
   endif()
 
   add_executable(stray-write tools/stray_write.cu)

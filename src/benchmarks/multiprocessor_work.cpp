@@ -11,9 +11,6 @@
 namespace gpumuster {
 namespace {
 
-/// Enough to heat the GPU far more than the tasks themselves do.
-constexpr int heating_products = 24;
-
 std::string part_text(units::Unit unit, const std::vector<int>& multiprocessors) {
   return fmt::format("the {} of SM {}", units::kind_of(unit).name, ranges_text(multiprocessors));
 }
@@ -21,8 +18,8 @@ std::string part_text(units::Unit unit, const std::vector<int>& multiprocessors)
 }  // namespace
 
 MultiprocessorWork::MultiprocessorWork(Device& device, std::unique_ptr<units::Runner> runner,
-                                       std::unique_ptr<Workload> heater)
-    : device_(device), runner_(std::move(runner)), heater_(std::move(heater)) {
+                                       std::unique_ptr<TaskSurroundings> surroundings)
+    : device_(device), runner_(std::move(runner)), surroundings_(std::move(surroundings)) {
   for (std::size_t index = 0; index < units::kinds.size(); ++index) {
     if (const auto unit = static_cast<units::Unit>(index); runner_->has(unit)) {
       units_.push_back(unit);
@@ -31,12 +28,12 @@ MultiprocessorWork::MultiprocessorWork(Device& device, std::unique_ptr<units::Ru
 }
 
 void MultiprocessorWork::enqueue() {
-  for (int product = 0; heater_ && product < heating_products; ++product) {
-    heater_->enqueue();
-  }
   ++seed_;
-  for (const units::Unit unit : units_) {
-    runner_->enqueue({unit, seed_, units::kind_of(unit).rounds});
+  for (std::size_t task = 0; task < units_.size(); ++task) {
+    if (surroundings_) {
+      surroundings_->enqueue_before(task);
+    }
+    runner_->enqueue({units_[task], seed_, units::kind_of(units_[task]).rounds});
   }
 }
 
@@ -45,13 +42,14 @@ void MultiprocessorWork::check() {
     const std::vector<units::Report> reports = runner_->reports(unit);
     agreed_answer(unit, reports);
     for (const units::Report& report : reports) {
+      const long long cycles = report.last_cycle - report.first_cycle;
       long long& fewest =
-          fewest_cycles_[unit].try_emplace(report.multiprocessor, report.cycles).first->second;
-      fewest = std::min(fewest, report.cycles);
+          fewest_cycles_[unit].try_emplace(report.multiprocessor, cycles).first->second;
+      fewest = std::min(fewest, cycles);
     }
   }
-  if (heater_) {
-    heater_->check();
+  if (surroundings_) {
+    surroundings_->check();
   }
 }
 
@@ -159,7 +157,7 @@ std::vector<ObservationRow> MultiprocessorWork::observations() const {
 
 Case multiprocessor_case(const std::string& variant, double seconds,
                          std::function<std::unique_ptr<Workload>(Device&)> make) {
-  return {.row = {.impl = "cuda", .variant = variant, .resource = Resource::compute},
+  return {.row = {.impl = "cuda", .variant = variant, .resource = Resource::compute, .revision = 2},
           .metrics = {stress_metric(Interval::total)},
           .make = std::move(make),
           .stopping = StoppingRule::lasting(seconds)};

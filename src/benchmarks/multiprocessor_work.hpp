@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <map>
 #include <memory>
 
@@ -9,13 +8,20 @@
 
 namespace gpumuster {
 
+/// What else the GPU does between the tasks, to heat it or to shake its voltage.
+class TaskSurroundings : public Interface {
+ public:
+  /// Before that task of a sample, counted from 0.
+  virtual void enqueue_before(std::size_t task) = 0;
+  virtual void check() = 0;
+};
+
 /// A sample gives every unit of every multiprocessor the same task, with new inputs. Their answers
 /// and cycles are held against each other, and in the end against the host's answer.
 class MultiprocessorWork final : public Workload {
  public:
-  /// A `heater`, if there is one, runs before every sample.
   MultiprocessorWork(Device& device, std::unique_ptr<units::Runner> runner,
-                     std::unique_ptr<Workload> heater = nullptr);
+                     std::unique_ptr<TaskSurroundings> surroundings = nullptr);
 
   void enqueue() override;
   void finish() override { device_.synchronize(); }
@@ -32,7 +38,7 @@ class MultiprocessorWork final : public Workload {
 
   Device& device_;
   std::unique_ptr<units::Runner> runner_;
-  std::unique_ptr<Workload> heater_;
+  std::unique_ptr<TaskSurroundings> surroundings_;
   std::vector<units::Unit> units_;
   std::uint32_t seed_ = 0;
   /// For each unit and multiprocessor. The fewest, since whatever disturbs one only adds cycles.

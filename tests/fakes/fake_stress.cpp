@@ -34,7 +34,7 @@ class FakeMultiprocessors final : public units::Runner {
       const long long cycles =
           100'000 + sm + (sm == task.seed ? 900'000 : 0) + (sm == faulty[1] ? 50'000 : 0);
       all.push_back({sm == faulty[2] ? 0 : sm,
-                     answer ^ (sm == faulty[0] && task.seed == 4 ? 1U : 0U), cycles});
+                     answer ^ (sm == faulty[0] && task.seed == 4 ? 1U : 0U), 7, 7 + cycles});
     }
     return all;
   }

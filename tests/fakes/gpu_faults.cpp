@@ -48,6 +48,28 @@ class Hanging final : public Workload {
   int calls_ = 0;
 };
 
+/// The real tasks, but one bit of SM 17's f64 answer is flipped on its way to the host.
+class Upset final : public units::Runner {
+ public:
+  explicit Upset(Device& device) : real_(cuda::make_unit_runner(device.stream())) {}
+  [[nodiscard]] int multiprocessors() const override { return real_->multiprocessors(); }
+  [[nodiscard]] bool has(units::Unit unit) const override { return real_->has(unit); }
+  [[nodiscard]] std::string left_out() const override { return real_->left_out(); }
+  [[nodiscard]] int shared_words() const override { return real_->shared_words(); }
+  void enqueue(units::Task task) override { real_->enqueue(task); }
+
+  std::vector<units::Report> reports(units::Unit unit) override {
+    std::vector<units::Report> all = real_->reports(unit);
+    for (units::Report& report : all) {
+      report.answer ^= unit == units::Unit::f64 && report.multiprocessor == 17 ? 1U : 0U;
+    }
+    return all;
+  }
+
+ private:
+  std::unique_ptr<units::Runner> real_;
+};
+
 Benchmark on_rank_one(std::string name, Launch launch) {
   return {.name = std::move(name), .cases = [launch](const Request& request) {
             const Launch own = request.rank == 1 ? launch : cuda::enqueue_empty;
@@ -87,9 +109,7 @@ Benchmark with_hang_on_request(Benchmark benchmark) {
 
 Benchmark upset_benchmark() {
   const auto make = [](Device& device) {
-    return std::make_unique<MultiprocessorWork>(
-        device,
-        cuda::make_unit_runner(device.stream(), cuda::dense_kernels(), {17, units::Unit::f64}));
+    return std::make_unique<MultiprocessorWork>(device, std::make_unique<Upset>(device));
   };
   return {.name = "upset",
           .cases =

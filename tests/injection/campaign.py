@@ -8,15 +8,19 @@ change registers, and the assembler chooses the machine's instructions anew arou
 import argparse
 import json
 import math
+import os
 import random
 import re
 import signal
 import subprocess
 import sys
 import tempfile
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 from injection.ptx_faults import KINDS, Fault, draw_fault, with_fault
 from injection.ptx_sites import sites_in, without_comments
@@ -24,6 +28,8 @@ from injection.ptx_sites import sites_in, without_comments
 # One in so many faults is on an SM that no GPU has. The added code alone must cause no finding.
 CONTROL_EVERY = 50
 NO_SM = 9999
+FATAL = ("failed", "timeout")
+STANDING_BY = 5
 
 
 @dataclass
@@ -67,32 +73,40 @@ def assemble(module, fault, cubin):
     return cubin
 
 
-def run_trials(program, trials, cubins, samples):
-    """A crash or a hang ends the program, which then starts again on the rest."""
-    while waiting := [pair for pair in zip(trials, cubins, strict=True) if not pair[0].status]:
-        lines = "".join(f"{trial.fault.site.kernel} {cubin}\n" for trial, cubin in waiting)
-        result = subprocess.run(
-            [program, str(samples)], input=lines, stdout=subprocess.PIPE, text=True
-        )
-        queue, trial = (trial for trial, _ in waiting), None
-        for said in map(json.loads, result.stdout.splitlines()):
-            trial = trial or next(queue)
-            if said["struck"]:
-                trial.struck_in = min(trial.struck_in, said["sample"] - 1)
-            if "status" in said:
-                _conclude(trial, said["status"], said["sample"] - 1, said["part"])
-                trial = None
-        if trial and result.returncode == -signal.SIGALRM:
-            _conclude(trial, "timeout", said["sample"], "")
-        elif result.returncode != 0 or not waiting[0][0].status:
-            raise RuntimeError(f"{program} ended with status {result.returncode}")
+def run_trials(command, trials, cubins):
+    """A crash or a hang ends the program. Others stand by, since one takes a second to start."""
+    with ExitStack() as started:
+
+        def start():
+            return started.enter_context(Popen(command, stdin=PIPE, stdout=PIPE, text=True))
+
+        programs = deque(start() for _ in range(STANDING_BY))
+        for trial, cubin in zip(trials, cubins, strict=True):
+            _run_trial(programs[0], trial, cubin)
+            if trial.status in FATAL:
+                programs[0].stdin.close()
+                programs.popleft().stdout.close()
+                programs.append(start())
+
+
+def _run_trial(program, trial, cubin):
+    print(trial.fault.site.kernel, cubin, file=program.stdin, flush=True)
+    said = None
+    for said in map(json.loads, program.stdout):
+        if said["struck"]:
+            trial.struck_in = min(trial.struck_in, said["sample"] - 1)
+        if "status" in said:
+            return _conclude(trial, said["status"], said["sample"] - 1, said["part"])
+    if program.wait() != -signal.SIGALRM:
+        raise RuntimeError(f"{program.args} ended with status {program.returncode} on {trial}")
+    return _conclude(trial, "timeout", said["sample"], "")
 
 
 def _conclude(trial, status, sample, part):
     trial.status, trial.part = status, part
     if status != "ok":
         trial.detected_in = sample
-    if status in ("failed", "timeout"):
+    if status in FATAL:
         # Its mark went with the context.
         trial.struck_in = min(trial.struck_in, sample)
 
@@ -102,8 +116,7 @@ def wilson_interval(count, total, z=1.96):
     return (centre - half) / (total + z * z), (centre + half) / (total + z * z)
 
 
-def table_row(title, trials, samples):
-    struck = [trial for trial in trials if trial.struck_in < samples]
+def table_row(title, struck, samples):
     if not struck:
         return f"| {title} | 0 | | | |"
     detected = [trial for trial in struck if trial.detected_in < samples]
@@ -117,15 +130,20 @@ def table_row(title, trials, samples):
 
 
 def table(trials, suites):
-    yield "| test | faults that changed a result | detected (95% interval) | SM named | unit too |"
+    """Every row is about the faults that changed a result within the first suite's samples."""
+    (first, samples), *_ = suites
+    struck = [trial for trial in trials if trial.struck_in < samples]
+    yield "| test | faults | detected (95% interval) | SM named | unit too |"
     yield "| --- | --- | --- | --- | --- |"
-    for suite, samples in suites:
-        yield table_row(suite, trials, samples)
-        dense = [trial for trial in trials if trial.is_dense]
-        yield table_row(f"{suite}, dense tasks alone", dense, samples)
-        for kind in KINDS:
-            of_kind = [trial for trial in trials if trial.fault.kind == kind]
-            yield table_row(f"{suite}, {kind}", of_kind, samples)
+    yield from (table_row(suite, struck, count) for suite, count in suites)
+    groups = {
+        **{kind: [trial for trial in struck if trial.fault.kind == kind] for kind in KINDS},
+        "in dense tasks": [trial for trial in struck if trial.is_dense],
+        "outside the integer units": [
+            trial for trial in struck if trial.fault.site.unit != "integer units"
+        ],
+    }
+    yield from (table_row(f"{first}, {name}", some, samples) for name, some in groups.items())
 
 
 def suite_and_samples(text):
@@ -137,7 +155,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="gpumuster-injected")
     parser.add_argument(
-        "suites", nargs="+", type=suite_and_samples, help="NAME=COUNT: the samples of `sm` in it"
+        "suites",
+        nargs="+",
+        type=suite_and_samples,
+        help="NAME=COUNT: the samples of `sm` in it. A fault counts if it strikes in the first.",
     )
     parser.add_argument("--faults", type=int, default=1500)
     parser.add_argument("--seed", type=int, default=1)
@@ -160,13 +181,17 @@ def main():
     for number, (_, site) in enumerate(drawn):
         sm = draws.randrange(gpu["multiprocessors"]) if number % CONTROL_EVERY else NO_SM
         trials.append(Trial(draw_fault(draws, site, sm), gpu["is_dense"][site.kernel]))
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
+    counts = [count for _, count in options.suites]
+    command = [options.program, str(counts[0]), str(max(counts))]
+    # The rest of the cores are for the programs under test, whose time limit is short.
+    workers = max(1, os.cpu_count() * 3 // 4)
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(workers) as pool:
         paths = [Path(folder, f"{number}.cubin") for number in range(len(trials))]
         modules, faults = [module for module, _ in drawn], [trial.fault for trial in trials]
-        cubins = list(pool.map(assemble, modules, faults, paths))
         try:
-            run_trials(options.program, trials, cubins, max(count for _, count in options.suites))
+            run_trials(command, trials, pool.map(assemble, modules, faults, paths))
         finally:
+            pool.shutdown(cancel_futures=True)
             if options.trials:
                 options.trials.write_text(json.dumps([asdict(trial) for trial in trials]))
     spurious = [

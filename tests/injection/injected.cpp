@@ -1,5 +1,6 @@
-// gpumuster-injected            lists the kernels of the SM test
-// gpumuster-injected SAMPLES    reads lines of "KERNEL CUBIN", and runs the SM test on each
+// gpumuster-injected               lists the kernels of the SM test
+// gpumuster-injected IDLE MOST     reads lines of "KERNEL CUBIN", and runs the SM test on each: for
+//                                  MOST samples, or for IDLE if the fault has not struck by then
 // campaign.py makes those files, and starts this again when a fault has ended it.
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -22,16 +23,14 @@ using Kernels = std::map<std::string, cuda::UnitKernel>;
 using Library = std::unique_ptr<CUlib_st, cuda::Releaser<cudaLibraryUnload>>;
 
 /// A thousand times as long as a task takes. Its signal ends the program.
-constexpr unsigned seconds_of_a_hang = 2;
+constexpr unsigned seconds_of_a_hang = 1;
 
 void say(const nlohmann::json& line) { std::cout << line << '\n' << std::flush; }
 
 Kernels kernels_for(Device& device) {
-  std::vector<cuda::UnitKernel> all = cuda::dense_kernels();
-  std::ranges::copy(cuda::instruction_kernels(), std::back_inserter(all));
-  const auto runner = cuda::make_unit_runner(device.stream(), all);
+  const auto runner = cuda::make_unit_runner(device.stream());
   Kernels by_name;
-  for (const cuda::UnitKernel& kernel : all) {
+  for (const cuda::UnitKernel& kernel : cuda::unit_kernels()) {
     if (runner->has(kernel.unit)) {
       const char* name = nullptr;
       cuda::check(cudaFuncGetName(&name, kernel.function), "cudaFuncGetName");
@@ -43,7 +42,7 @@ Kernels kernels_for(Device& device) {
 
 /// The other kernels have no fault, so only this one runs. False if the context is lost.
 bool try_fault(Device& device, cuda::UnitKernel kernel, const std::string& name,
-               const std::string& cubin, int samples) {
+               const std::string& cubin, int idle_samples, int most_samples) {
   cudaLibrary_t loaded = nullptr;
   cuda::check(
       cudaLibraryLoadFromFile(&loaded, cubin.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0),
@@ -60,7 +59,7 @@ bool try_fault(Device& device, cuda::UnitKernel kernel, const std::string& name,
   Outcome outcome;
   unsigned struck = 0;
   int sample = 0;
-  for (; sample < samples && outcome.ok(); ++sample) {
+  for (; sample < (struck != 0 ? most_samples : idle_samples) && outcome.ok(); ++sample) {
     say({{"sample", sample}, {"struck", struck != 0}});
     alarm(seconds_of_a_hang);
     outcome = attempt([&] {
@@ -99,11 +98,12 @@ void drive(std::span<char*> arguments) {
          {"is_dense", is_dense}});
     return;
   }
-  const int samples = std::stoi(arguments.front());
+  const int idle_samples = std::stoi(arguments.front());
+  const int most_samples = std::stoi(arguments.back());
   std::string name;
   std::string cubin;
   while (std::getline(std::cin >> name >> std::ws, cubin) &&
-         try_fault(*device, kernels.at(name), name, cubin, samples)) {
+         try_fault(*device, kernels.at(name), name, cubin, idle_samples, most_samples)) {
   }
 }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from injection.campaign import Trial, assemble, run_trials, table_row, wilson_interval
+from injection.campaign import Trial, assemble, run_trials, table, wilson_interval
 from injection.ptx_faults import KINDS, draw_fault
 from injection.ptx_sites import Register, sites_in, without_comments
 
@@ -77,7 +77,7 @@ for line in sys.stdin:
         signal.raise_signal(signal.SIGALRM)
     struck = status != "failed" and sample >= int(strikes)
     part = "the f32 units of SM 5" * (status == "wrong")
-    print(json.dumps(dict(sample=sample + 1, struck=struck, status=status, part=part)))
+    print(json.dumps(dict(sample=sample + 1, struck=struck, status=status, part=part)), flush=True)
     if status == "failed":
         break
 """
@@ -90,10 +90,12 @@ def test_the_campaign_outlives_crashes_and_hangs_and_counts_only_what_struck(tmp
     cubins = ["0-0-wrong", "0-0-failed", "3-3-timeout", "1-9-ok", "99-9-ok", "1-6-wrong"]
     fault = draw_fault(random.Random(1), sites_in(MODULE)[5], 5)
     trials = [Trial(fault, False) for _ in cubins]
-    run_trials(program, trials, cubins, 10)
+    run_trials([program], trials, cubins)
     assert [trial.status for trial in trials] == [name.split("-")[2] for name in cubins]
-    assert table_row("short", trials, 2) == "| short | 4 | 50.0% (15.0% to 85.0%) | 25.0% | 25.0% |"
-    assert table_row("long", trials, 10) == "| long | 5 | 80.0% (37.6% to 96.4%) | 40.0% | 40.0% |"
+    assert list(table(trials, [("long", 10), ("short", 2)]))[2:4] == [
+        "| long | 5 | 80.0% (37.6% to 96.4%) | 40.0% | 40.0% |",
+        "| short | 5 | 40.0% (11.8% to 76.9%) | 20.0% | 20.0% |",
+    ]
 
 
 def test_the_interval_is_wilsons():

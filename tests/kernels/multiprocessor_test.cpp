@@ -1,4 +1,4 @@
-// Each task of the SM test must pass when sound, reach every SM, and catch one wrong bit.
+// Each task of the SM test must pass when sound, and reach every SM. tests/injection corrupts them.
 #include "kernels/cuda/handles.hpp"
 #include "kernels/cuda/sm/runner.hpp"
 #include "src/benchmarks/multiprocessor_work.hpp"
@@ -23,12 +23,10 @@ class Task : public ::testing::TestWithParam<int> {
   static Device& device() { return *device_for(Impl::cuda); }
   static units::Unit unit() { return static_cast<units::Unit>(GetParam()); }
 
-  static std::unique_ptr<units::Runner> runner(int upset = -1) {
-    const std::vector<cuda::UnitKernel> kernels =
-        units::kind_of(unit()).is_dense ? cuda::dense_kernels() : cuda::instruction_kernels();
+  static std::unique_ptr<units::Runner> runner() {
+    const std::vector<cuda::UnitKernel> kernels = cuda::unit_kernels();
     const auto own = std::ranges::find(kernels, unit(), &cuda::UnitKernel::unit);
-    return cuda::make_unit_runner(device().stream(), {kernels.at(own - kernels.begin())},
-                                  {upset, unit()});
+    return cuda::make_unit_runner(device().stream(), {kernels.at(own - kernels.begin())});
   }
 };
 
@@ -38,7 +36,7 @@ TEST_P(Task, PassesTheThoroughCheck) {
   EXPECT_EQ(attempt([&] { work.check_thoroughly(); }).message, "");
 }
 
-TEST_P(Task, EveryMultiprocessorIsReachedAndAgreesUntilAFlippedBitNamesOne) {
+TEST_P(Task, EveryMultiprocessorIsReachedAndAgrees) {
   MultiprocessorWork sound(device(), runner());
   const Outcome outcome = attempt([&] {
     for (int sample = 0; sample < 20; ++sample) {
@@ -48,13 +46,6 @@ TEST_P(Task, EveryMultiprocessorIsReachedAndAgreesUntilAFlippedBitNamesOne) {
   });
   EXPECT_EQ(outcome.message, "");
   EXPECT_EQ(sound.answer(), cuda::device_attribute(cudaDevAttrMultiProcessorCount));
-
-  MultiprocessorWork upset(device(), runner(5));
-  upset.enqueue();
-  const std::string message = attempt([&] { upset.check(); }).message;
-  EXPECT_TRUE(
-      message.starts_with(std::string("the ") + units::kind_of(unit()).name + " of SM 5 gave"))
-      << message;
 }
 
 INSTANTIATE_TEST_SUITE_P(Kernels, Task, ::testing::Range(0, int{units::kinds.size()}));

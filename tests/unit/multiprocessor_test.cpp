@@ -32,7 +32,7 @@ std::set<std::pair<std::uint64_t, bool>> classes_in(const std::vector<std::uint3
 }
 
 TEST(Operands, CoverEveryExponentAndEverySpecialValueWithBothSigns) {
-  const std::vector<std::uint32_t> table = units::operand_table();
+  const std::vector<std::uint32_t>& table = units::operand_table();
   for (const Format format :
        {Format::f64, Format::f32, Format::f16, Format::bf16, Format::e4m3, Format::e5m2}) {
     SCOPED_TRACE(static_cast<int>(format));
@@ -79,7 +79,7 @@ class Conversions final : public units::Runner {
   [[nodiscard]] int shared_words() const override { return 0; }
   void enqueue(units::Task task) override { answer_ = reads_its_inputs_ ? task.seed : 0; }
   std::vector<units::Report> reports(units::Unit /*unit*/) override {
-    return {{0, answer_, 100}, {1, answer_, 100}, {2, answer_, 100}, {3, answer_, 150}};
+    return {{0, answer_, 0, 100}, {1, answer_, 0, 100}, {2, answer_, 0, 100}, {3, answer_, 0, 150}};
   }
 
  private:

@@ -3,6 +3,7 @@
 // the order in which warps run: every multiprocessor must give the same.
 #pragma once
 
+#include "kernels/cuda/collectives.cuh"
 #include "kernels/cuda/sm/report.cuh"
 #include "kernels/cuda/sm/runner.hpp"
 #include "kernels/operands.hpp"
@@ -35,8 +36,8 @@ __device__ __forceinline__ std::uint32_t folded(std::uint32_t hash, std::uint32_
 /// One thread's state in an instruction task.
 class Bench {
  public:
-  __device__ Bench(units::Task task, TaskMemory memory, std::uint32_t flip)
-      : memory_(memory), hash_(threadIdx.x ^ flip), place_(task.seed * 0x632BE5ABU) {}
+  __device__ Bench(units::Task task, TaskMemory memory)
+      : memory_(memory), hash_(threadIdx.x), place_(task.seed * 0x632BE5ABU) {}
 
   __device__ void fold(std::uint32_t bits) { hash_ = folded(hash_, bits); }
   __device__ void fold(std::uint16_t bits) { fold(std::uint32_t{bits}); }
@@ -73,7 +74,11 @@ class Bench {
     constexpr std::uint32_t mantissas = units::mantissa_mask(Of);
     const std::uint32_t change = static_cast<int>(next()) < 0 ? place_ & mantissas : 0;
     const std::uint32_t of_odd_words = Of == Format::f64 ? 0 : change;
-    return {words.x ^ change, words.y ^ of_odd_words, words.z ^ change, words.w ^ of_odd_words};
+    const uint4 drawn{words.x ^ change, words.y ^ of_odd_words, words.z ^ change,
+                      words.w ^ of_odd_words};
+    // Rounding would hide an error in their last bits.
+    fold(drawn);
+    return drawn;
   }
 
   /// Which of all the blocks' slabs is this one's in that round.
@@ -114,15 +119,16 @@ __device__ __forceinline__ unsigned opposite_thread() { return units::threads - 
 
 /// Calls `work(bench, round)` for each round of the task, and reports the hashes.
 template <class Work>
-__device__ __forceinline__ void run_rounds(units::Task task, int upset_multiprocessor,
-                                           units::Report* reports, TaskMemory memory, Work work) {
+__device__ __forceinline__ void run_rounds(units::Task task, units::Report* reports,
+                                           TaskMemory memory, Work work) {
   units::Report& report = reports[blockIdx.x];
-  Bench bench(task, memory, begin_report(report, upset_multiprocessor));
+  begin_report(report);
+  Bench bench(task, memory);
 #pragma unroll 1
   for (int round = 0; round < task.rounds; ++round) {
     work(bench, round);
   }
-  end_report(report, scramble(joined(bench.hash(), threadIdx.x)));
+  add_to_report(report, scramble(joined(bench.hash(), threadIdx.x)));
 }
 
 /// The oldest architecture that the instruction tasks are built for.
@@ -131,11 +137,9 @@ constexpr int oldest_for_instructions = 75;
 template <void (*Work)(Bench&, int)>
 __global__ void __launch_bounds__(units::threads, 1)
     instruction_task([[maybe_unused]] units::Task task, int /*shared_words*/,
-                     [[maybe_unused]] int upset_multiprocessor,
                      [[maybe_unused]] units::Report* reports, [[maybe_unused]] TaskMemory memory) {
 #if __CUDA_ARCH__ >= 750
-  run_rounds(task, upset_multiprocessor, reports, memory,
-             [](Bench& bench, int round) { Work(bench, round); });
+  run_rounds(task, reports, memory, [](Bench& bench, int round) { Work(bench, round); });
 #endif
 }
 
@@ -143,13 +147,5 @@ template <void (*Work)(Bench&, int)>
 UnitKernel kernel_of(units::Unit unit) {
   return {unit, reinterpret_cast<const void*>(instruction_task<Work>), oldest_for_instructions};
 }
-
-/// Each file's part of `instruction_kernels`.
-std::vector<UnitKernel> arithmetic_kernels();
-std::vector<UnitKernel> warp_kernels();
-std::vector<UnitKernel> memory_path_kernels();
-std::vector<UnitKernel> tensor_kernels();
-std::vector<UnitKernel> warpgroup_kernels();
-std::vector<UnitKernel> bulk_kernels();
 
 }  // namespace gpumuster::cuda

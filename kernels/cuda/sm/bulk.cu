@@ -97,15 +97,14 @@ __device__ __forceinline__ void bulk_round(Bench& bench, int round, const CUtens
 }
 
 __global__ void __launch_bounds__(units::threads, 1)
-    bulk_copies(units::Task task, int /*shared_words*/, int upset_multiprocessor,
-                units::Report* reports, TaskMemory memory,
+    bulk_copies(units::Task task, int /*shared_words*/, units::Report* reports, TaskMemory memory,
                 const __grid_constant__ CUtensorMap map) {
   // With these, libraries let one kernel start before another has ended. Here nothing waits.
   asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
   set_barrier_up(0, 1);
   set_barrier_up(1, 1);
   set_barrier_up(2, units::threads);
-  run_rounds(task, upset_multiprocessor, reports, memory,
+  run_rounds(task, reports, memory,
              [&](Bench& bench, int round) { bulk_round(bench, round, &map); });
 }
 
@@ -145,12 +144,11 @@ __device__ __forceinline__ void cluster_round(Bench& bench, int round) {
 
 /// Multiprocessors come in twos, so clusters of two reach them all.
 __global__ void __launch_bounds__(units::threads, 1) __cluster_dims__(2, 1, 1)
-    cluster_accesses(units::Task task, int /*shared_words*/, int upset_multiprocessor,
-                     units::Report* reports, TaskMemory memory) {
+    cluster_accesses(units::Task task, int /*shared_words*/, units::Report* reports,
+                     TaskMemory memory) {
   set_barrier_up(0, 1);
   meet_partner();
-  run_rounds(task, upset_multiprocessor, reports, memory,
-             [](Bench& bench, int round) { cluster_round(bench, round); });
+  run_rounds(task, reports, memory, [](Bench& bench, int round) { cluster_round(bench, round); });
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <cuda_fp16.h>
 #include <mma.h>
 
+#include "kernels/cuda/collectives.cuh"
 #include "kernels/cuda/sm/report.cuh"
 #include "kernels/cuda/sm/runner.hpp"
 
@@ -11,14 +12,12 @@ namespace {
 using units::Task;
 using units::Unit;
 
-__device__ std::uint64_t write_and_read_back(Task task, volatile std::uint32_t* words, int count,
-                                             std::uint32_t flip) {
+__device__ std::uint64_t write_and_read_back(Task task, volatile std::uint32_t* words, int count) {
   const int thread = static_cast<int>(threadIdx.x);
   std::uint64_t sum = 0;
   for (int round = 0; round < task.rounds; ++round) {
     for (int word = thread; word < count; word += units::threads) {
-      words[word] = units::pattern_at(task.seed, round, word) ^ flip;
-      flip = 0;
+      words[word] = units::pattern_at(task.seed, round, word);
     }
     __syncthreads();
     // From the other end, so that another warp reads it than wrote it.
@@ -30,8 +29,8 @@ __device__ std::uint64_t write_and_read_back(Task task, volatile std::uint32_t* 
   return sum;
 }
 
-__device__ std::uint64_t multiply_tiles([[maybe_unused]] Task task, [[maybe_unused]] __half* tiles,
-                                        [[maybe_unused]] std::uint32_t flip) {
+__device__ std::uint64_t multiply_tiles([[maybe_unused]] Task task,
+                                        [[maybe_unused]] __half* tiles) {
   std::uint64_t sum = 0;
 #if __CUDA_ARCH__ >= 700
   namespace wmma = nvcuda::wmma;
@@ -54,8 +53,6 @@ __device__ std::uint64_t multiply_tiles([[maybe_unused]] Task task, [[maybe_unus
                              side);
       wmma::mma_sync(total, left, right, total);
     }
-    total.x[0] = bit_cast<float>(bit_cast<std::uint32_t>(total.x[0]) ^ flip);
-    flip = 0;
 #pragma unroll
     for (const float element : total.x) {
       sum += units::of_element(element);
@@ -65,22 +62,31 @@ __device__ std::uint64_t multiply_tiles([[maybe_unused]] Task task, [[maybe_unus
   return sum;
 }
 
+__device__ __forceinline__ void note_cycle(long long& cycle) {
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    cycle = clock64();
+  }
+}
+
 template <Unit Which>
 __global__ void __launch_bounds__(units::threads)
-    test_unit(Task task, int shared_words, int upset_multiprocessor, units::Report* reports) {
+    test_unit(Task task, int shared_words, units::Report* reports) {
   // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): it is the block's own.
   extern __shared__ __align__(32) std::uint32_t all_shared_memory[];
   units::Report& report = reports[blockIdx.x];
-  const std::uint32_t flip = begin_report(report, upset_multiprocessor);
+  begin_report(report);
+  note_cycle(report.first_cycle);
   unsigned long long answer = 0;
   if constexpr (Which == Unit::shared_memory) {
-    answer = write_and_read_back(task, all_shared_memory, shared_words, flip);
+    answer = write_and_read_back(task, all_shared_memory, shared_words);
   } else if constexpr (Which == Unit::tensor) {
-    answer = multiply_tiles(task, reinterpret_cast<__half*>(all_shared_memory), flip);
+    answer = multiply_tiles(task, reinterpret_cast<__half*>(all_shared_memory));
   } else {
-    answer = units::own_part<Which>(task, static_cast<int>(threadIdx.x), flip);
+    answer = units::own_part<Which>(task, static_cast<int>(threadIdx.x));
   }
-  end_report(report, answer);
+  note_cycle(report.last_cycle);
+  add_to_report(report, answer);
 }
 
 template <Unit Which>

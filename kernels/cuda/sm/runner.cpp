@@ -42,14 +42,11 @@ CUtensorMap map_of_slabs(std::uint32_t* slabs, int count) {
 
 class UnitRunner final : public units::Runner {
  public:
-  UnitRunner(cudaStream_t stream, const std::vector<UnitKernel>& kernels, units::Upset upset)
-      : stream_(stream), upset_(upset) {
+  UnitRunner(cudaStream_t stream, const std::vector<UnitKernel>& kernels) : stream_(stream) {
     const int capability = 10 * device_attribute(cudaDevAttrComputeCapabilityMajor) +
                            device_attribute(cudaDevAttrComputeCapabilityMinor);
     int built_for = capability;
-    bool has_instruction_tasks = false;
     for (const UnitKernel& kernel : kernels) {
-      has_instruction_tasks |= !units::kind_of(kernel.unit).is_dense;
       if (capability < kernel.oldest || capability > kernel.newest) {
         continue;
       }
@@ -64,10 +61,8 @@ class UnitRunner final : public units::Runner {
         functions_[kernel.unit] = kernel.function;
       }
     }
-    if (has_instruction_tasks) {
-      left_out_ = units::left_out(capability, built_for);
-      set_memory_up();
-    }
+    left_out_ = units::left_out(capability, built_for);
+    set_memory_up();
   }
 
   [[nodiscard]] int multiprocessors() const override { return multiprocessors_; }
@@ -77,11 +72,9 @@ class UnitRunner final : public units::Runner {
 
   void enqueue(units::Task task) override {
     int words = shared_words();
-    int upset = task.unit == upset_.unit ? upset_.multiprocessor : -1;
     units::Report* reports = reports_of(task.unit);
-    TaskMemory memory{operands_.get(), texture_ ? texture_->get() : 0, slabs_.get()};
-    std::array<void*, 6> arguments{&task,   &words, &upset, static_cast<void*>(&reports),
-                                   &memory, &map_};
+    TaskMemory memory{operands_.get(), texture_.value().get(), slabs_.get()};
+    std::array<void*, 5> arguments{&task, &words, static_cast<void*>(&reports), &memory, &map_};
     check(cudaLaunchKernel(functions_.at(task.unit), multiprocessors_, units::threads,
                            arguments.data(), shared_bytes_, stream_),
           "cudaLaunchKernel");
@@ -95,7 +88,7 @@ class UnitRunner final : public units::Runner {
 
  private:
   void set_memory_up() {
-    const std::vector<std::uint32_t> table = units::operand_table();
+    const std::vector<std::uint32_t>& table = units::operand_table();
     operands_ = allocate<std::uint32_t>(table.size());
     copy(operands_.get(), table.data(), table.size(), stream_);
     cudaResourceDesc resource{};
@@ -116,7 +109,6 @@ class UnitRunner final : public units::Runner {
 
   CUtensorMap map_{};
   cudaStream_t stream_;
-  units::Upset upset_;
   int multiprocessors_ = device_attribute(cudaDevAttrMultiProcessorCount);
   int shared_bytes_ = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
   std::map<Unit, const void*> functions_;
@@ -130,10 +122,19 @@ class UnitRunner final : public units::Runner {
 
 }  // namespace
 
+std::vector<UnitKernel> unit_kernels() {
+  std::vector<UnitKernel> all;
+  for (const auto& some :
+       {dense_kernels(), arithmetic_kernels(), warp_kernels(), memory_path_kernels(),
+        tensor_kernels(), warpgroup_kernels(), bulk_kernels()}) {
+    all.insert(all.end(), some.begin(), some.end());
+  }
+  return all;
+}
+
 std::unique_ptr<units::Runner> make_unit_runner(StreamHandle stream,
-                                                const std::vector<UnitKernel>& kernels,
-                                                units::Upset upset) {
-  return std::make_unique<UnitRunner>(stream, kernels, upset);
+                                                const std::vector<UnitKernel>& kernels) {
+  return std::make_unique<UnitRunner>(stream, kernels);
 }
 
 }  // namespace gpumuster::cuda

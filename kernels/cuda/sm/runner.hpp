@@ -25,8 +25,8 @@ struct TaskMemory {
   std::uint32_t* slabs = nullptr;
 };
 
-/// A kernel takes the task, the words of shared memory, the multiprocessor to upset and the
-/// reports. After those it may take the `TaskMemory`, and then a tensor map of the slabs.
+/// A kernel takes the task, the words of shared memory and the reports. After those it may take the
+/// `TaskMemory`, and then a tensor map of the slabs.
 struct UnitKernel {
   units::Unit unit;
   const void* function;
@@ -35,13 +35,18 @@ struct UnitKernel {
   int newest = std::numeric_limits<int>::max();
 };
 
-/// The tasks that keep one unit fully busy.
+/// Each file's part of `unit_kernels`.
 std::vector<UnitKernel> dense_kernels();
-/// The tasks that execute many different instructions.
-std::vector<UnitKernel> instruction_kernels();
+std::vector<UnitKernel> arithmetic_kernels();
+std::vector<UnitKernel> warp_kernels();
+std::vector<UnitKernel> memory_path_kernels();
+std::vector<UnitKernel> tensor_kernels();
+std::vector<UnitKernel> warpgroup_kernels();
+std::vector<UnitKernel> bulk_kernels();
+
+std::vector<UnitKernel> unit_kernels();
 
 std::unique_ptr<units::Runner> make_unit_runner(
-    StreamHandle stream, const std::vector<UnitKernel>& kernels = dense_kernels(),
-    units::Upset upset = {});
+    StreamHandle stream, const std::vector<UnitKernel>& kernels = unit_kernels());
 
 }  // namespace gpumuster::cuda
