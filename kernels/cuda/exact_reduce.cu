@@ -1,11 +1,14 @@
 // Exact sum and dot product in one launch. Threads add in registers, spill to their block's
 // accumulator in shared memory, and the blocks add theirs to one in global memory.
-#include "kernels/cuda/collectives.cuh"
+#include <limits>
+
 #include "kernels/cuda/handles.hpp"
 #include "kernels/cuda/kernels.hpp"
 #include "kernels/cuda/resident_reduction.hpp"
+#include "kernels/cuda/short_sum.cuh"
 #include "kernels/cuda/tiles.cuh"
 #include "kernels/exact/block_accumulator.hpp"
+#include "kernels/exact/float_bins.hpp"
 #include "kernels/exact/running_sum.hpp"
 
 namespace gpumuster::cuda {
@@ -23,54 +26,110 @@ struct Atomics {
   __device__ static void count(std::uint32_t* word) { atomicInc(word, ~0U); }
 };
 
-/// A thread's sum, with its block's accumulator behind it.
 template <class T, Terms Kind, int Threads>
-class BlockSum {
- public:
-  using Shared = exact::BlockAccumulator<exact::Reach<T, Kind>, Threads, Atomics>;
-
-  __device__ explicit BlockSum(typename Shared::Storage& storage) : sum{{&storage, threadIdx.x}} {
-    sum.sink.clear();
-    __syncthreads();
-  }
-
-  __device__ __forceinline__ void hand_in(unsigned blocks, std::uint64_t* grid_words,
-                                          Accumulator* result) {
-    sum.flush();
-    __syncthreads();
-    sum.sink.hand_in(blocks, grid_words, result, [] { __syncthreads(); });
-  }
-
-  exact::RunningSum<Shared> sum;
-};
-
-constexpr int threads = 512;
+using Shared = exact::BlockAccumulator<exact::Reach<T, Kind>, Threads, Atomics>;
 
 template <class T, Terms Kind>
-__global__ void __launch_bounds__(threads, 2)
-    reduce_exactly(const T* __restrict__ x, const T* __restrict__ y, Index length,
-                   std::uint64_t* grid_words, Accumulator* result) {
-  using Block = BlockSum<T, Kind, threads>;
-  __shared__ typename Block::Shared::Storage storage;
-  Block block(storage);
-  Tiles<T, Kind, threads>::add_to(block.sum, x, y, length);
-  block.hand_in(gridDim.x, grid_words, result);
+constexpr bool has_bins = sizeof(T) == 4 && Kind == Terms::values;
+
+/// With more threads, the bins would not fit into the shared memory that every GPU gives a block.
+template <class T, Terms Kind>
+constexpr int threads_for = has_bins<T, Kind> ? 256 : 512;
+
+template <class Sink>
+__device__ __forceinline__ void hand_in(const Sink& sink, std::uint64_t* grid_words,
+                                        Accumulator* result) {
+  __syncthreads();
+  sink.hand_in(gridDim.x, grid_words, result, [] { __syncthreads(); });
 }
 
-constexpr int short_threads = 256;
+template <class T, Terms Kind, int Threads = threads_for<T, Kind>>
+__global__ void __launch_bounds__(Threads, 1024 / Threads)
+    reduce_exactly(const T* __restrict__ x, const T* __restrict__ y, Index length,
+                   std::uint64_t* grid_words, Accumulator* result) {
+  using Block = Shared<T, Kind, Threads>;
+  __shared__ typename Block::Storage storage;
+  const Block block{&storage, threadIdx.x};
+  block.clear();
+  __syncthreads();
+  if constexpr (has_bins<T, Kind>) {
+    using Binned = exact::FloatBins<Block, Threads>;
+    __shared__ typename Binned::Bins bins;
+    exact::RunningSum<Binned> sum{{block, &bins[0][threadIdx.x]}};
+    Tiles<T, Kind, Threads>::add_to(sum, x, y, length);
+    sum.sink.flush();
+    sum.flush();
+  } else {
+    exact::RunningSum<Block> sum{block};
+    Tiles<T, Kind, Threads>::add_to(sum, x, y, length);
+    sum.flush();
+  }
+  hand_in(block, grid_words, result);
+}
 
-/// One block's worth of elements. The accumulator is cleared while they are on their way.
+/// A sum that comes out the same when rounded up and when rounded down is exact. Most short sums of
+/// floats are, as doubles, and so are those of each half of doubles' mantissas.
 template <class T>
+struct ShortResult {
+  static constexpr int parts = sizeof(T) / 4;
+  /// For each part, its sum rounded up, and minus its sum rounded down.
+  alignas(32) double bounds[2 * parts];
+  /// Stored only where those differ.
+  Accumulator digits;
+};
+
+/// Gives all threads whether the bounds are the exact sum.
+template <class T>
+__device__ __forceinline__ bool store_bounds(const T (&values)[short_share<T>], double* result) {
+  constexpr int bounds = 2 * ShortResult<T>::parts;
+  __shared__ alignas(16) double of_warps[bounds][short_warps];
+  const auto add_part = [&](int first, const auto& terms) {
+    const double up = warp_total<Rounding::up>(terms);
+    const double down = warp_total<Rounding::down>(terms);
+    if (lane_index() == 0) {
+      of_warps[first][warp_index()] = up;
+      of_warps[first + 1][warp_index()] = -down;
+    }
+  };
+  if constexpr (bounds == 2) {
+    add_part(0, values);
+  } else {
+    double high[short_share<T>];
+    double low[short_share<T>];
+#pragma unroll
+    for (int i = 0; i < short_share<T>; ++i) {
+      high[i] = bit_cast<double>(bit_cast<std::uint64_t>(values[i]) >> 27U << 27U);
+      low[i] = values[i] - high[i];
+    }
+    add_part(0, high);
+    add_part(2, low);
+  }
+  __syncthreads();
+  double gap = 0;
+  if (threadIdx.x < bounds) {
+    const double bound = pairwise_sum<Rounding::up, short_warps>(of_warps[threadIdx.x]);
+    result[threadIdx.x] = bound;
+    gap = bound + __shfl_xor_sync((1U << bounds) - 1, bound, 1);
+  }
+  // Infinities leave a NaN.
+  return __syncthreads_and(static_cast<int>(gap == 0)) != 0;
+}
+
+template <class T, bool IsWhole>
 __global__ void __launch_bounds__(short_threads)
-    sum_short_exactly(const T* __restrict__ x, Index length, Accumulator* result) {
-  using Block = BlockSum<T, Terms::values, short_threads>;
-  using Loads = typename Tiles<T, Terms::values, short_threads>::Loads;
-  __shared__ typename Block::Shared::Storage storage;
-  T values[Loads::size];
-  Loads{x, nullptr, length}.template load<false>(x, threadIdx.x, short_threads, values);
-  Block block(storage);
-  block.sum.add(values);
-  block.hand_in(1, nullptr, result);
+    sum_short_exactly(const T* __restrict__ x, unsigned length, ShortResult<T>* result) {
+  T values[short_share<T>];
+  load_short<IsWhole>(x, length, values);
+  if (store_bounds(values, result->bounds)) {
+    return;
+  }
+  using Block = Shared<T, Terms::values, short_threads>;
+  __shared__ typename Block::Storage storage;
+  const Block block{&storage, threadIdx.x};
+  block.clear();
+  __syncthreads();
+  exact::deposit(values, block);
+  hand_in(block, nullptr, &result->digits);
 }
 
 template <class T, Terms Kind>
@@ -85,8 +144,16 @@ class ExactReduction final : public ResidentReduction<T> {
 
   void enqueue(const T* x, const T* y, Index length) override {
     // Were the kernel to store nothing, the last call's answer must not pass for this one's.
-    result_->words[Accumulator::not_numbers] = 1;
-    launch(result_.get(), x, y, length);
+    result_->bounds[0] = std::numeric_limits<double>::quiet_NaN();
+    result_->digits.words[Accumulator::not_numbers] = 1;
+    if (constexpr int most = short_threads * short_share<T>;
+        Kind == Terms::values && length <= most) {
+      const auto kernel = length == most ? sum_short_exactly<T, true> : sum_short_exactly<T, false>;
+      kernel<<<1, short_threads, 0, stream_>>>(x, static_cast<unsigned>(length), result_.get());
+      check_launch("sum_short_exactly");
+    } else {
+      launch(&result_->digits, x, y, length);
+    }
   }
 
   void enqueue_into(void* result, const T* x, const T* y, Index length) override {
@@ -97,27 +164,32 @@ class ExactReduction final : public ResidentReduction<T> {
 
   Total wait() override {
     synchronize(stream_);
-    return *result_;
+    Accumulator total{};
+    for (int first = 0; first < 2 * ShortResult<T>::parts; first += 2) {
+      if (result_->bounds[first] + result_->bounds[first + 1] != 0) {
+        return result_->digits;
+      }
+      exact::deposit_finite(result_->bounds[first], total);
+    }
+    return total;
   }
 
  private:
+  static constexpr int threads = threads_for<T, Kind>;
+
   /// The digits that such terms cannot reach must be zero already.
   void launch(Accumulator* result, const T* x, const T* y, Index length) {
-    if (Kind == Terms::values && length <= Tiles<T, Kind, short_threads>::elements) {
-      sum_short_exactly<<<1, short_threads, 0, stream_>>>(x, length, result);
-    } else {
-      const int most = std::max(resident_, exact::fewest_blocks(length));
-      reduce_exactly<T, Kind>
-          <<<blocks_for(length, Tiles<T, Kind, threads>::elements, most), threads, 0, stream_>>>(
-              x, y, length, grid_words_.get(), result);
-    }
+    const int most = std::max(resident_, exact::fewest_blocks(length));
+    reduce_exactly<T, Kind>
+        <<<blocks_for(length, Tiles<T, Kind, threads>::elements, most), threads, 0, stream_>>>(
+            x, y, length, grid_words_.get(), result);
     check_launch("reduce_exactly");
   }
 
   cudaStream_t stream_;
   int resident_;
   DeviceMemory<std::uint64_t> grid_words_;
-  PinnedMemory<Accumulator> result_ = allocate_pinned<Accumulator>();
+  PinnedMemory<ShortResult<T>> result_ = allocate_pinned<ShortResult<T>>();
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "kernels/cuda/kernels.hpp"
 #include "kernels/cuda/mailbox.hpp"
 #include "kernels/cuda/resident_reduction.hpp"
+#include "kernels/cuda/short_sum.cuh"
 #include "kernels/cuda/tile_totals.cuh"
 #include "kernels/cuda/tiles.cuh"
 #include "kernels/rounded_sum.hpp"
@@ -54,45 +55,19 @@ __global__ void __launch_bounds__(threads) reduce(const T* __restrict__ x, const
   }
 }
 
-constexpr int short_threads = 256;
-constexpr int short_packs = 4;
-
-template <int N>
-__device__ __forceinline__ double pairwise_sum(const double* terms) {
-  if constexpr (N == 1) {
-    return *terms;
-  } else {
-    return pairwise_sum<N / 2>(terms) + pairwise_sum<N / 2>(terms + N / 2);
-  }
-}
-
-/// One block's worth of elements. All that counts here is the longest chain of instructions.
-template <class T, bool HasTail>
+template <class T, bool IsWhole>
 __global__ void __launch_bounds__(short_threads)
     sum_short(const T* __restrict__ x, unsigned length, double* result) {
-  const unsigned packs = length / Pack<T>::size;
-  constexpr int warps = short_threads / warp_size;
-  __shared__ double warp_totals[warps];
-  double terms[short_packs * Pack<T>::size];
-#pragma unroll
-  for (int row = 0; row < short_packs; ++row) {
-    const unsigned at = threadIdx.x + row * short_threads;
-    const Pack<T> pack = at < packs ? reinterpret_cast<const Pack<T>*>(x)[at] : Pack<T>{};
-#pragma unroll
-    for (int i = 0; i < Pack<T>::size; ++i) {
-      terms[row * Pack<T>::size + i] = pack.values[i];
-    }
-  }
-  if (const unsigned at = packs * Pack<T>::size + threadIdx.x; HasTail && at < length) {
-    terms[0] += x[at];
-  }
-  const double total = warp_sum(pairwise_sum<short_packs * Pack<T>::size>(terms));
+  __shared__ double warp_totals[short_warps];
+  T values[short_share<T>];
+  load_short<IsWhole>(x, length, values);
+  const double total = warp_total<Rounding::nearest>(values);
   if (lane_index() == 0) {
     warp_totals[warp_index()] = total;
   }
   __syncthreads();
   if (threadIdx.x == 0) {
-    *result = pairwise_sum<warps>(warp_totals);
+    *result = pairwise_sum<Rounding::nearest, short_warps>(warp_totals);
   }
 }
 
@@ -110,8 +85,9 @@ class RoundedReduction final : public ResidentReduction<T> {
 
   void enqueue_into(void* result, const T* x, const T* y, Index length) override {
     auto* total = static_cast<double*>(result);
-    if (Kind == Terms::values && length <= Index{short_threads} * short_packs * Pack<T>::size) {
-      const auto kernel = length % Pack<T>::size == 0 ? sum_short<T, false> : sum_short<T, true>;
+    if (constexpr int most = short_threads * short_share<T>;
+        Kind == Terms::values && length <= most) {
+      const auto kernel = length == most ? sum_short<T, true> : sum_short<T, false>;
       kernel<<<1, short_threads, 0, stream_>>>(x, static_cast<unsigned>(length), total);
     } else {
       launch_ = std::max(launch_ + 1, 1U);

@@ -10,8 +10,9 @@ namespace gpumuster::exact {
 /// One term of a sum, as the digits of an `Accumulator` from number `first` up. The last is small.
 template <int N>
 struct Digits {
-  int first;
-  bool negative;
+  unsigned first;
+  /// 1 for minus, and else 0.
+  std::uint32_t sign;
   std::uint32_t values[N];
 };
 
@@ -34,11 +35,13 @@ struct Accumulator {
   std::int64_t words[word_count];
 
   // These two make it the sink of `deposit` for a single thread.
-  template <int N>
-  GPUMUSTER_PORTABLE void add(const Digits<N>& term) {
-    for (int i = 0; i < N; ++i) {
-      const std::int64_t digit = term.values[i];
-      words[term.first + i] += term.negative ? -digit : digit;
+  template <int N, int Count>
+  GPUMUSTER_PORTABLE void add(const Digits<N> (&terms)[Count]) {
+    for (const Digits<N>& term : terms) {
+      for (int i = 0; i < N; ++i) {
+        const std::int64_t digit = term.values[i];
+        words[term.first + i] += term.sign != 0 ? -digit : digit;
+      }
     }
   }
   GPUMUSTER_PORTABLE void mark(int word) { words[word] = 1; }

@@ -65,21 +65,39 @@ struct BlockAccumulator {
     for_each<packs>([&](unsigned i) { reinterpret_cast<Pack<std::uint32_t>*>(storage)[i] = {}; });
   }
 
-  template <int N>
-  GPUMUSTER_PORTABLE void add(const Digits<N>& term) const {
-    const int row = term.first - Words::first_digit + (term.negative ? Words::digits : 0);
-    std::uint32_t* digits = &storage->rows[0][0] + thread % lanes + row * lanes;
-    std::uint32_t carry = 0;
+  /// With one branch for all terms, so that none waits for another's carries.
+  template <int N, int Count>
+  GPUMUSTER_PORTABLE void add(const Digits<N> (&terms)[Count]) const {
+    const auto row_of = [&](int t) {
+      return terms[t].sign * Words::digits + terms[t].first - Words::first_digit;
+    };
+    const auto add_to_digit = [&](int t, int i, std::uint32_t amount) {
+      return Atomics::add(&storage->rows[row_of(t)][thread % lanes] + i * lanes, amount);
+    };
+    std::uint32_t carries[Count] = {};
     GPUMUSTER_UNROLL
     for (int i = 0; i < N - 1; ++i) {
-      const std::uint64_t amount = std::uint64_t{term.values[i]} + carry;
-      const std::uint32_t before =
-          Atomics::add(digits + i * lanes, static_cast<std::uint32_t>(amount));
-      carry = static_cast<std::uint32_t>((amount + before) >> 32U);
+      GPUMUSTER_UNROLL
+      for (int t = 0; t < Count; ++t) {
+        const std::uint64_t before = add_to_digit(t, i, terms[t].values[i] + carries[t]);
+        carries[t] = static_cast<std::uint32_t>((before + terms[t].values[i] + carries[t]) >> 32U);
+      }
     }
-    const std::uint32_t last = term.values[N - 1] + carry;
-    if (Atomics::add(digits + (N - 1) * lanes, last) > ~last) {
-      Atomics::count(&storage->rare[row + N]);
+    bool overflows[Count];
+    bool any_overflows = false;
+    GPUMUSTER_UNROLL
+    for (int t = 0; t < Count; ++t) {
+      const std::uint32_t last = terms[t].values[N - 1] + carries[t];
+      overflows[t] = add_to_digit(t, N - 1, last) + last < last;
+      any_overflows |= overflows[t];
+    }
+    if (any_overflows) {
+      GPUMUSTER_UNROLL
+      for (int t = 0; t < Count; ++t) {
+        if (overflows[t]) {
+          Atomics::count(&storage->rare[row_of(t) + N]);
+        }
+      }
     }
   }
 

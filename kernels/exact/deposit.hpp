@@ -13,61 +13,105 @@
 namespace gpumuster::exact {
 namespace detail {
 
-/// A finite float or double as ±mantissa × 2^exponent.
-template <class T>
+/// A finite number as ±mantissa × 2^exponent. The sign is 1 for minus, and else 0.
+template <class Mantissa>
 struct Parts {
-  using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-
-  Bits mantissa;
+  Mantissa mantissa;
   int exponent;
-  bool negative;
+  std::uint32_t sign;
 };
 
-template <class T>
-GPUMUSTER_PORTABLE Parts<T> split(T value) {
-  using Bits = typename Parts<T>::Bits;
+/// Widely spread values are added only as fast as a GPU's integer units can cut them up, so every
+/// operation from here to the sink counts. That is why this works on a double's high word alone.
+/// Where no value but zero is under 2^`Lowest`, a zero gets that exponent too.
+template <int Lowest = -2048, class T>
+GPUMUSTER_PORTABLE auto split(T value) {
+  using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  constexpr unsigned low_bits = 8 * sizeof(T) - 32;
   constexpr int fraction_bits = std::numeric_limits<T>::digits - 1;
   constexpr int bias = std::numeric_limits<T>::max_exponent - 1;
-  constexpr Bits hidden_bit = Bits{1} << fraction_bits;
+  constexpr std::uint32_t hidden_bit = 1U << (fraction_bits - low_bits);
+  // A subnormal has no hidden bit, and the exponent of the smallest normal number.
+  constexpr std::uint32_t least_field = (Lowest + bias > 1 ? Lowest + bias : 1) * hidden_bit;
   const auto bits = bit_cast<Bits>(value);
-  const int biased = static_cast<int>(bits >> fraction_bits) & (2 * bias + 1);
-  const int at_least_one = biased > 1 ? biased : 1;
-  // What is left of the exponent is the hidden bit, or nothing in a subnormal.
-  const Bits mantissa = (bits & ~Bits{0} >> 1U) - static_cast<Bits>(at_least_one - 1) * hidden_bit;
-  return {mantissa, at_least_one - bias - fraction_bits, (bits >> (8 * sizeof(T) - 1)) != 0};
+  const auto high = static_cast<std::uint32_t>(bits >> low_bits);
+  const std::uint32_t field = high & (2 * bias + 1) * hidden_bit;
+  const Bits top = (high & (hidden_bit - 1)) | (field < hidden_bit ? field : hidden_bit);
+  const auto biased = static_cast<int>((field > least_field ? field : least_field) / hidden_bit);
+  return Parts<Bits>{top << low_bits | (bits & ((Bits{1} << low_bits) - 1)),
+                     biased - bias - fraction_bits, high >> 31U};
 }
 
-template <class Mantissa, class Sink>
-GPUMUSTER_PORTABLE void deposit_digits(Mantissa mantissa, int exponent, bool negative, Sink& sink) {
+/// The high word of both, shifted left by `distance` modulo 32.
+GPUMUSTER_PORTABLE std::uint32_t shifted(std::uint32_t high, std::uint32_t low, unsigned distance) {
+#ifdef __CUDA_ARCH__
+  return __funnelshift_l(low, high, distance);
+#else
+  return static_cast<std::uint32_t>((std::uint64_t{high} << 32U | low) << distance % 32 >> 32U);
+#endif
+}
+
+template <class Mantissa>
+GPUMUSTER_PORTABLE auto digits_of(Parts<Mantissa> parts) {
   constexpr int limbs = 8 * sizeof(Mantissa) / Accumulator::digit_bits;
-  const auto position = static_cast<unsigned>(exponent - Accumulator::lowest_exponent);
-  const unsigned shift = position % Accumulator::digit_bits;
-  Digits<limbs + 1> term{static_cast<int>(position / Accumulator::digit_bits), negative, {}};
-  std::uint64_t below = 0;
+  const auto position = static_cast<unsigned>(parts.exponent - Accumulator::lowest_exponent);
+  Digits<limbs + 1> term{position / Accumulator::digit_bits, parts.sign, {}};
+  std::uint32_t below = 0;
   GPUMUSTER_UNROLL
   for (int i = 0; i <= limbs; ++i) {
-    const std::uint64_t limb =
-        i < limbs ? static_cast<std::uint32_t>(mantissa >> (32 * (i % limbs))) : 0;
-    term.values[i] = static_cast<std::uint32_t>(((limb << 32U | below) << shift) >> 32U);
+    const std::uint32_t limb =
+        i < limbs ? static_cast<std::uint32_t>(parts.mantissa >> (32 * (i % limbs))) : 0;
+    term.values[i] = shifted(limb, below, position);
     below = limb;
   }
-  sink.add(term);
+  return term;
+}
+
+/// Of x × y, multiplied as integers, so that it can neither overflow nor underflow.
+GPUMUSTER_PORTABLE auto digits_of_product(double x, double y) {
+  __extension__ using Wide = unsigned __int128;
+  const auto left = split(x);
+  const auto right = split(y);
+  return digits_of(Parts<Wide>{Wide{left.mantissa} * right.mantissa, left.exponent + right.exponent,
+                               left.sign ^ right.sign});
+}
+
+/// As a double it is exact, and never subnormal.
+GPUMUSTER_PORTABLE auto digits_of_product(float x, float y) {
+  using Limits = std::numeric_limits<float>;
+  constexpr int lowest = 2 * (Limits::min_exponent - Limits::digits);
+  return digits_of(split<lowest>(static_cast<double>(x) * y));
+}
+
+/// Hands the sink `term(0)` to `term(N - 1)`, a few at a time, so that their additions overlap.
+template <int N, class Term, class Sink>
+GPUMUSTER_PORTABLE void deposit_each(Term term, Sink& sink) {
+  constexpr int together = N % 4 == 0 ? 4 : 1;
+  GPUMUSTER_UNROLL
+  for (int first = 0; first < N; first += together) {
+    decltype(term(0)) terms[together];
+    GPUMUSTER_UNROLL
+    for (int i = 0; i < together; ++i) {
+      terms[i] = term(first + i);
+    }
+    sink.add(terms);
+  }
 }
 
 /// Whether all are finite: zero times anything else is a NaN.
-template <class T, int N>
-GPUMUSTER_PORTABLE bool all_finite(const T (&values)[N]) {
-  T zero = 0;
+template <int N, class... T>
+GPUMUSTER_PORTABLE bool all_finite(const T (&... values)[N]) {
+  std::common_type_t<T...> zero = 0;
   GPUMUSTER_UNROLL
   for (int i = 0; i < N; ++i) {
-    zero += T{0} * values[i];
+    ((zero += T{0} * values[i]), ...);
   }
   return zero == 0;
 }
 
 template <class T>
 GPUMUSTER_PORTABLE bool is_finite(T value) {
-  return T{0} * value == 0;
+  return value - value == 0;
 }
 
 template <class T>
@@ -82,26 +126,12 @@ GPUMUSTER_PORTABLE int word_of(T not_finite) {
 
 template <class T, class Sink>
 GPUMUSTER_PORTABLE void deposit_finite(T value, Sink& sink) {
-  const auto parts = detail::split(value);
-  detail::deposit_digits(parts.mantissa, parts.exponent, parts.negative, sink);
+  detail::deposit_each<1>([&](int) { return detail::digits_of(detail::split(value)); }, sink);
 }
 
-/// Adds x × y, multiplied as integers, so that it can neither overflow nor underflow.
-template <class Sink>
-GPUMUSTER_PORTABLE void deposit_finite_product(double x, double y, Sink& sink) {
-  __extension__ using Wide = unsigned __int128;
-  const auto left = detail::split(x);
-  const auto right = detail::split(y);
-  detail::deposit_digits(Wide{left.mantissa} * right.mantissa, left.exponent + right.exponent,
-                         left.negative != right.negative, sink);
-}
-
-template <class Sink>
-GPUMUSTER_PORTABLE void deposit_finite_product(float x, float y, Sink& sink) {
-  const auto left = detail::split(x);
-  const auto right = detail::split(y);
-  detail::deposit_digits(std::uint64_t{left.mantissa} * right.mantissa,
-                         left.exponent + right.exponent, left.negative != right.negative, sink);
+template <class T, class Sink>
+GPUMUSTER_PORTABLE void deposit_finite_product(T x, T y, Sink& sink) {
+  detail::deposit_each<1>([&](int) { return detail::digits_of_product(x, y); }, sink);
 }
 
 /// It may set values to zero.
@@ -116,16 +146,13 @@ GPUMUSTER_PORTABLE void deposit(T (&values)[N], Sink& sink) {
       }
     }
   }
-  GPUMUSTER_UNROLL
-  for (const T value : values) {
-    deposit_finite(value, sink);
-  }
+  detail::deposit_each<N>([&](int i) { return detail::digits_of(detail::split(values[i])); }, sink);
 }
 
 /// It may set factors to zero.
 template <class T, int N, class Sink>
 GPUMUSTER_PORTABLE void deposit_products(T (&x)[N], T (&y)[N], Sink& sink) {
-  if (!detail::all_finite(x) || !detail::all_finite(y)) {
+  if (!detail::all_finite(x, y)) {
     GPUMUSTER_UNROLL
     for (int i = 0; i < N; ++i) {
       if (!detail::is_finite(x[i]) || !detail::is_finite(y[i])) {
@@ -134,10 +161,7 @@ GPUMUSTER_PORTABLE void deposit_products(T (&x)[N], T (&y)[N], Sink& sink) {
       }
     }
   }
-  GPUMUSTER_UNROLL
-  for (int i = 0; i < N; ++i) {
-    deposit_finite_product(x[i], y[i], sink);
-  }
+  detail::deposit_each<N>([&](int i) { return detail::digits_of_product(x[i], y[i]); }, sink);
 }
 
 }  // namespace gpumuster::exact

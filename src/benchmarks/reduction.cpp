@@ -136,6 +136,13 @@ template std::unique_ptr<Reduction<float>> make_reduction(Device&, Impl, Terms, 
 
 namespace {
 
+/// The other shapes have kept their speed, so their times still compare with earlier releases'.
+bool was_tuned_again(const VectorShape& shape) {
+  const Index longest = Index{1} << (is_exact(shape.impl) ? 22 : 12);
+  return !is_baseline(shape.impl) &&
+         (shape.impl == Impl::kokkos || shape.values == Values::wide || shape.length <= longest);
+}
+
 /// At the standard suite's length, since the kernels' sweeps are measured without NCCL.
 void add_nccl_cases(Request request, Terms terms, int arrays, std::vector<Case>& cases) {
   std::vector<Impl> kernels{Impl::cuda, Impl::cuda_exact};
@@ -176,6 +183,7 @@ std::vector<Case> reduction_cases(const Request& request, Terms terms, Impl base
   for (const VectorShape& shape : shapes) {
     Case& added = cases.emplace_back(vector_case(shape, arrays));
     added.row.variant = shape.values == Values::wide ? "wide" : "";
+    added.row.revision += was_tuned_again(shape) ? 1 : 0;
     // A shorter one is partly launch latency.
     constexpr Index streaming_bytes = Index{1} << 28;
     added.row.rated =

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "kernels/exact/expansion.hpp"
+#include "kernels/exact/float_bins.hpp"
 #include "kernels/exact/host.hpp"
 #include "kernels/reference.hpp"
 #include "src/benchmarks/reduction.hpp"
@@ -149,6 +150,29 @@ void expect_floats_that_are_no_numbers_to_show(const Adder<float>& add) {
   EXPECT_EQ(exact::rounded(add({1, -endless}, {0, -2})), infinity);
   EXPECT_TRUE(std::isnan(exact::rounded(add({1, endless}, {1, 0}))));
   EXPECT_EQ(exact::rounded(add({0, 1e30F, 1e-30F, -1e30F}, {0, 1, 1, 1})), 1e-30F);
+  // A short sum and a long one take different ways.
+  for (const std::size_t length : {4, 4096, 70'000}) {
+    std::vector<float> x(length, 1);
+    x.back() = endless;
+    EXPECT_EQ(exact::rounded(add(x, {})), infinity);
+    x.front() = -endless;
+    EXPECT_TRUE(std::isnan(exact::rounded(add(x, {}))));
+  }
+}
+
+/// Each is lost by rounding at another step of a short sum: in a thread, a warp or the block.
+template <class T>
+void expect_one_tiny_term_to_count(const Adder<T>& add) {
+  for (const std::size_t length : {1023, 2048, 4096}) {
+    for (const std::size_t place : {1, 5, 17, 70, 300, 1022}) {
+      for (const T tiny : {T{0x1p-70}, T{-0x1p-70}, std::numeric_limits<T>::denorm_min()}) {
+        std::vector<T> x(length);
+        x[0] = 1;
+        x[place] = tiny;
+        EXPECT_TRUE(exact::same_value(add(x, {}), on_host(x, {}))) << length << " " << place;
+      }
+    }
+  }
 }
 
 TEST(ExactOnHost, GivesKnownAnswers) { expect_known_answers(on_host<double>); }
@@ -189,6 +213,27 @@ TEST(Expansion, HoldsTheExactSumOrSaysThatItDoesNot) {
   EXPECT_LT(held, trials * 9 / 10);
 }
 
+/// One thread's bins, on the host: so many terms at the top of a bin that it must be emptied
+/// on the way, beside terms at its bottom.
+TEST(FloatBins, LoseNoBitOfAnyNumberOfTerms) {
+  using Binned = exact::FloatBins<exact::Accumulator, 1>;
+  std::mt19937 random(1);
+  for (const int lowest_exponent : {-127, -15, 113}) {
+    Binned::Bins bins;
+    Binned sum{{}, &bins[0][0]};
+    std::vector<float> all;
+    for (int batch = 0; batch < 2 * Binned::most_terms; ++batch) {
+      const float top = std::ldexp(2 - 0x1p-23F, std::min(lowest_exponent + 15, 127));
+      const float odd = 1 + static_cast<float>(random() % 1000) * 0x1p-23F;
+      const float values[]{top, top, top, std::ldexp(odd, lowest_exponent)};
+      sum.add_floats(values);
+      all.insert(all.end(), std::begin(values), std::end(values));
+    }
+    sum.flush();
+    EXPECT_TRUE(exact::same_value(sum, on_host(all, {}))) << lowest_exponent;
+  }
+}
+
 TEST(Reference, AgreesWithAddingEveryElement) {
   const Slice slice{{Values::uniform, 0}, 5 * Input::period - 1000};
   const Input second{Values::uniform, 1};
@@ -216,6 +261,11 @@ using Exact = OnDevice;
 TEST_P(Exact, GivesKnownAnswers) {
   expect_known_answers(on_device<double>(device(), GetParam()));
   expect_floats_that_are_no_numbers_to_show(on_device<float>(device(), GetParam()));
+}
+
+TEST_P(Exact, LosesNoTinyTerm) {
+  expect_one_tiny_term_to_count(on_device<float>(device(), GetParam()));
+  expect_one_tiny_term_to_count(on_device<double>(device(), GetParam()));
 }
 
 TEST_P(Exact, LosesNoCarry) {

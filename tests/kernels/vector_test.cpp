@@ -10,8 +10,8 @@
 namespace gpumuster {
 namespace {
 
-constexpr std::array<Index, 14> lengths{0,    1,    2,    3,    5,      643,     1024,
-                                        4095, 4096, 4100, 8193, 70'001, 300'007, 1'300'021};
+constexpr std::array<Index, 16> lengths{0,    1,    2,    3,    5,    643,    1024,    2047,
+                                        2048, 4095, 4096, 4100, 8193, 70'001, 300'007, 1'300'021};
 
 Outcome run(Workload& work) {
   return attempt([&] {
