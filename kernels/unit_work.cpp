@@ -18,7 +18,7 @@ std::uint64_t sum_of_patterns(Task task, int words) {
   std::uint64_t sum = 0;
   for (int round = 0; round < task.rounds; ++round) {
     for (int word = 0; word < words; ++word) {
-      sum += weighted(pattern_at(task.seed, round, word), word);
+      sum += weighted(pattern_at(task.seed, round, word), round, word);
     }
   }
   return sum;

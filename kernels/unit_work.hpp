@@ -60,22 +60,22 @@ inline constexpr std::array<Kind, 25> kinds{{
     {"f64 units", 192, true},
     {"special function units", 256, true},
     {"tensor cores", 256, true},
-    {"integer units", 128},
-    {"f32 units", 128},
-    {"f64 units", 128},
-    {"half-precision units", 128},
-    {"conversion units", 128},
-    {"special function units", 128},
-    {"shuffle and vote units", 128},
-    {"uniform datapath", 128},
-    {"branch units", 64},
+    {"integer units", 256},
+    {"f32 units", 256},
+    {"f64 units", 256},
+    {"half-precision units", 256},
+    {"conversion units", 256},
+    {"special function units", 256},
+    {"shuffle and vote units", 256},
+    {"uniform datapath", 512},
+    {"branch units", 32},
     {"shared memory", 64},
     {"path to L1 and L2", 16},
     {"constant cache", 128},
     {"local memory", 32},
-    {"texture units", 128},
-    {"tensor cores", 32},
-    {"tensor cores", 32},
+    {"texture units", 512},
+    {"tensor cores", 64},
+    {"tensor cores", 64},
     {"tensor memory accelerator", 32},
     {"distributed shared memory", 32},
 }};
@@ -89,11 +89,12 @@ std::string left_out(int capability, int built_for);
 constexpr int threads = 1024;
 /// Independent chains, which hide each other's latency.
 constexpr int chains = 8;
-constexpr int steps_in_round = 32;
+constexpr int steps_in_round = 16;
 
 struct Task {
   Unit unit = Unit::f32;
   std::uint32_t seed = 0;
+  /// At least one.
   int rounds = 1;
 };
 
@@ -109,44 +110,55 @@ GPUMUSTER_PORTABLE std::uint64_t folded(std::uint64_t hash, std::uint64_t bits) 
   return (hash ^ bits) * 0x9E3779B97F4A7C15ULL + 1;
 }
 
-/// In [1, 2), with every bit of the mantissa random.
-template <class T>
-GPUMUSTER_PORTABLE T from_word(std::uint32_t word) {
+/// In [1, 2), with every bit of the mantissa random. Each step on the way passes through `seen`,
+/// since the next one drops some of its bits.
+template <class T, class Seen>
+GPUMUSTER_PORTABLE T from_word(std::uint32_t word, Seen seen) {
   if constexpr (sizeof(T) == 4) {
-    return bit_cast<T>(0x3F800000U | (word >> 9U));
+    return bit_cast<T>(seen(0x3F800000U | seen(seen(word) >> 9U)));
   } else {
-    return bit_cast<T>(0x3FF0000000000000ULL | ((word * 0x9E3779B97F4A7C15ULL) >> 12U));
+    const std::uint64_t spread = seen(word * std::uint64_t{0x9E3779B97F4A7C15});
+    return bit_cast<T>(seen(std::uint64_t{0x3FF0000000000000} | seen(spread >> 12U)));
   }
 }
 
-/// x² + c, with c a little above -2, is chaotic: it stays bounded, and an error in the last bit
-/// grows.
+/// Hénon's map, x² + b × (the x before) + c, is chaotic: it stays bounded, and an error in the last
+/// bit grows. Its middle term keeps the sign, which a square alone would forget.
 template <class T>
 GPUMUSTER_PORTABLE std::uint64_t multiply_and_add(Task task, int thread) {
   using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-  std::uint64_t hash = first_word(task.seed, thread, chains);
-  const T c = std::fma(from_word<T>(static_cast<std::uint32_t>(hash)), T{0.0625}, T{-2.05});
+  std::uint64_t hash = 0;
+  const auto hashed = [&](auto bits) {
+    hash = folded(hash, bits);
+    return bits;
+  };
+  const auto drawn = [&](int chain) {
+    return from_word<T>(first_word(task.seed, thread, chain), hashed);
+  };
+  const T b = std::fma(drawn(chains), T{0.002}, T{0.296});
+  const T c = std::fma(drawn(chains + 1), T{0.004}, T{-1.404});
   T x[chains];
   GPUMUSTER_UNROLL
   for (int chain = 0; chain < chains; ++chain) {
-    const std::uint32_t word = first_word(task.seed, thread, chain);
-    hash = folded(hash, word);
-    x[chain] = from_word<T>(word) - T{0.5};
+    x[chain] = drawn(chain) - T{1.5};
+  }
+  T before[chains];
+  GPUMUSTER_UNROLL
+  for (int chain = 0; chain < chains; ++chain) {
+    before[chain] = x[(chain + 1) % chains];
   }
   GPUMUSTER_KEEP_ROLLED
   for (int round = 0; round < task.rounds; ++round) {
     GPUMUSTER_UNROLL
-    for (T& value : x) {
-      hash = folded(hash, bit_cast<Bits>(value));
+    for (int chain = 0; chain < chains; ++chain) {
       GPUMUSTER_UNROLL
       for (int step = 0; step < steps_in_round; ++step) {
-        value = std::fma(value, value, c);
+        const T next = std::fma(x[chain], x[chain], std::fma(before[chain], b, c));
+        before[chain] = x[chain];
+        x[chain] = next;
       }
+      hashed(bit_cast<Bits>(x[chain]));
     }
-  }
-  GPUMUSTER_UNROLL
-  for (const T value : x) {
-    hash = folded(hash, bit_cast<Bits>(value));
   }
   return hash;
 }
@@ -182,13 +194,17 @@ constexpr int special_functions = 5;
 /// bits of a float that is nearly right are nearly the right number.
 GPUMUSTER_PORTABLE std::uint64_t evaluate_functions(Task task, int thread) {
   std::uint32_t word = first_word(task.seed, thread, 0);
+  std::uint32_t exact_sum = 0;
   std::uint64_t sum = 0;
   GPUMUSTER_KEEP_ROLLED
   for (int round = 0; round < task.rounds; ++round) {
     GPUMUSTER_UNROLL
     for (int step = 0; step < chains; ++step) {
       word = word * 1664525U + 1013904223U;
-      const auto x = from_word<float>(word);
+      const auto x = from_word<float>(word, [&](std::uint32_t bits) {
+        exact_sum += bits;
+        return bits;
+      });
 #ifdef __CUDA_ARCH__
       const float results[special_functions]{__expf(x), __log2f(x + 2), __sinf(x), rsqrtf(x),
                                              __fdividef(1, x)};
@@ -196,13 +212,16 @@ GPUMUSTER_PORTABLE std::uint64_t evaluate_functions(Task task, int thread) {
       const float results[special_functions]{std::exp(x), std::log2(x + 2), std::sin(x),
                                              1 / std::sqrt(x), 1 / x};
 #endif
+      // It wraps round once, whatever the argument.
+      std::uint32_t of_step = 0;
       GPUMUSTER_UNROLL
       for (const float result : results) {
-        sum += bit_cast<std::uint32_t>(result);
+        of_step += bit_cast<std::uint32_t>(result);
       }
+      sum += of_step;
     }
   }
-  return sum;
+  return sum + exact_sum;
 }
 
 /// What a word of shared memory holds in a round. Every second round inverts the one before.
@@ -215,21 +234,23 @@ GPUMUSTER_PORTABLE std::uint32_t pattern_at(std::uint32_t seed, int round, int w
 }
 
 /// What a word adds to the answer. One that turns up at another address adds something else.
-GPUMUSTER_PORTABLE std::uint64_t weighted(std::uint32_t value, int word) {
-  return std::uint64_t{value} * (2 * static_cast<std::uint32_t>(word) + 1);
+/// The weight changes with the round, or an error and its inverse in the next round would cancel.
+GPUMUSTER_PORTABLE std::uint64_t weighted(std::uint32_t value, int round, int word) {
+  return std::uint64_t{value} * (2 * static_cast<std::uint32_t>(word + round) + 1);
 }
 
 /// The tensor cores multiply tiles of whole numbers, so small that no sum is rounded.
 constexpr int tile_side = 16;
 constexpr int tile_size = tile_side * tile_side;
-constexpr int tiles = 32;
 constexpr int products_in_round = 16;
+/// So many that no product's number has to wrap round.
+constexpr int tiles = 32 + 3 * products_in_round;
 
 GPUMUSTER_PORTABLE int tile_element(std::uint32_t seed, int index) {
   return static_cast<int>(first_word(seed, index, 0) % 511) - 255;
 }
-GPUMUSTER_PORTABLE int left_tile(int warp, int product) { return (warp + product) % tiles; }
-GPUMUSTER_PORTABLE int right_tile(int round, int product) { return (round + 3 * product) % tiles; }
+GPUMUSTER_PORTABLE int left_tile(int warp, int product) { return warp + product; }
+GPUMUSTER_PORTABLE int right_tile(int round, int product) { return (round & 31) + 3 * product; }
 
 /// What an element of a sum of products adds to the answer, whichever thread holds it.
 GPUMUSTER_PORTABLE std::uint64_t of_element(float element) {

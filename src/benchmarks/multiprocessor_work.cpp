@@ -57,6 +57,11 @@ std::uint64_t MultiprocessorWork::agreed_answer(units::Unit unit,
                                                 const std::vector<units::Report>& reports) {
   std::map<std::uint64_t, std::size_t> votes;
   for (const units::Report& report : reports) {
+    // Their numbers may have gaps, but no GPU has nearly so many.
+    if (constexpr unsigned most = 1024; report.multiprocessor >= most) {
+      throw WrongResult(fmt::format("an SM read its own number as {}, in sample {}",
+                                    report.multiprocessor, seed_));
+    }
     ++votes[report.answer];
   }
   const auto [answer, count] =

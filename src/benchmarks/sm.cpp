@@ -61,7 +61,7 @@ Case surrounded_case(const std::string& variant, double seconds, ProductShape sh
 
 std::vector<Case> sm_cases(const Request& request) {
   std::vector cases{
-      multiprocessor_case("by itself", request.by_suite(0.1, 0.5, 5.0), [](Device& device) {
+      multiprocessor_case("by itself", request.by_suite(0.25, 0.5, 5.0), [](Device& device) {
         return std::make_unique<MultiprocessorWork>(device,
                                                     cuda::make_unit_runner(device.stream()));
       })};

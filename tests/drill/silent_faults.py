@@ -98,6 +98,8 @@ SILENT_FAULTS = [
     Scenario("A kernel that keeps a little more memory", only="sum", memory=(1004, 1008)),
     stressed("One wrong answer of one SM", "sm", "wrong=17", WRONG),
     stressed("Every SM gives the same wrong answer", "sm", "all-wrong", WRONG),
+    stressed("An SM misreads its own number", "sm", "misread=17", WRONG),
+    stressed("SMs are numbered with gaps", "sm", "gaps"),
     stressed("One slow SM", "sm", "slow=17", ("fail", GPU, "slow-sm", "retest-gpu")),
     stressed("Each SM held up once", "sm", "none"),
     stressed(

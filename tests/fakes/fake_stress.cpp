@@ -1,5 +1,6 @@
-// A GPU's fault at "sm" is wrong=SM, slow=SM or unreached=SM, in its f64 units; or all-wrong.
-// At "overlap" and a node's at "host-memory" it is slow=FACTOR.
+// A GPU's fault at "sm" is wrong=SM, slow=SM, unreached=SM or misread=SM, in its f64 units; or
+// all-wrong. With gaps, it is healthy and its SMs have every second number. At "overlap" and a
+// node's at "host-memory" it is slow=FACTOR.
 #include "tests/fakes/fake_stress.hpp"
 
 #include "src/benchmarks/multiprocessor_work.hpp"
@@ -27,13 +28,14 @@ class FakeMultiprocessors final : public units::Runner {
     const auto which = [&](const char* name) {
       return unit == units::Unit::f64 ? number(uuid_, "sm", name, -1) : -1;
     };
-    const std::array faulty{which("wrong"), which("slow"), which("unreached")};
+    const std::array faulty{which("wrong"), which("slow"), which("unreached"), which("misread")};
+    const unsigned stride = has_fault(uuid_, "sm", "gaps") ? 2 : 1;
     std::vector<units::Report> all;
     for (unsigned sm = 0; std::cmp_less(sm, multiprocessors()); ++sm) {
       // Each has its turn at being held up, and the wrong one is wrong only once.
       const long long cycles =
           100'000 + sm + (sm == task.seed ? 900'000 : 0) + (sm == faulty[1] ? 50'000 : 0);
-      all.push_back({sm == faulty[2] ? 0 : sm,
+      all.push_back({sm == faulty[2] ? 0 : sm * stride + (sm == faulty[3] ? 1U << 20U : 0U),
                      answer ^ (sm == faulty[0] && task.seed == 4 ? 1U : 0U), 7, 7 + cycles});
     }
     return all;

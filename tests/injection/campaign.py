@@ -15,7 +15,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections import deque
+from collections import Counter, deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
@@ -39,8 +39,8 @@ class Trial:
     # The samples in which it first changed a result, and in which it was detected.
     struck_in: float = math.inf
     detected_in: float = math.inf
-    # "ok", "wrong", "failed" for an error of CUDA's, or "timeout".
-    status: str = ""
+    # "ok", "wrong", "failed" for an error of CUDA's, "timeout", or "dropped" by the assembler.
+    status: str = "dropped"
     part: str = ""
 
     @property
@@ -62,15 +62,23 @@ def modules_in(program, capability):
     ]
 
 
-def assemble(module, fault, cubin):
+def assemble(module, fault, cubin, flipped=None):
     source = cubin.with_suffix(".ptx")
-    source.write_text(with_fault(module, fault))
+    source.write_text(with_fault(module, fault, flipped))
     target = re.search(r"^\.target (\w+)", module, re.MULTILINE)[1]
     command = ["ptxas", "-arch", target, "--entry", fault.site.kernel, source, "-o", cubin]
     if (result := subprocess.run(command, capture_output=True, text=True)).returncode != 0:
         raise RuntimeError(f"{fault}: {result.stderr}")
     source.unlink()
     return cubin
+
+
+def assemble_if_real(module, fault, cubin):
+    """None where the machine's code has no such register: PTX names words that nothing reads, such
+    as the upper half of a local address, and the assembler drops them."""
+    word = (0xFFFFFFFF << (fault.bit // 32 * 32)) % (1 << fault.site.result.bits)
+    codes = {assemble(module, fault, cubin, flipped).read_bytes() for flipped in (0, word)}
+    return assemble(module, fault, cubin) if len(codes) == 2 else None
 
 
 def run_trials(command, trials, cubins):
@@ -82,7 +90,8 @@ def run_trials(command, trials, cubins):
 
         programs = deque(start() for _ in range(STANDING_BY))
         for trial, cubin in zip(trials, cubins, strict=True):
-            _run_trial(programs[0], trial, cubin)
+            if cubin is not None:
+                _run_trial(programs[0], trial, cubin)
             if trial.status in FATAL:
                 programs[0].stdin.close()
                 programs.popleft().stdout.close()
@@ -189,7 +198,7 @@ def main():
         paths = [Path(folder, f"{number}.cubin") for number in range(len(trials))]
         modules, faults = [module for module, _ in drawn], [trial.fault for trial in trials]
         try:
-            run_trials(command, trials, pool.map(assemble, modules, faults, paths))
+            run_trials(command, trials, pool.map(assemble_if_real, modules, faults, paths))
         finally:
             pool.shutdown(cancel_futures=True)
             if options.trials:
@@ -197,12 +206,13 @@ def main():
     spurious = [
         trial
         for trial in trials
-        if trial.status != "ok"
+        if trial.detected_in < math.inf
         and (trial.fault.multiprocessor == NO_SM or trial.detected_in < trial.struck_in)
     ]
     if spurious:
         sys.exit(f"{len(spurious)} findings came with no fault, such as {spurious[0]}")
-    print(f"{gpu['model']}: {len(trials)} faults, drawn from {len(sites)} places\n")
+    outcomes = Counter(trial.status for trial in trials)
+    print(f"{gpu['model']}: {len(trials)} faults from {len(sites)} places: {dict(outcomes)}\n")
     print("\n".join(table(trials, options.suites)))
 
 

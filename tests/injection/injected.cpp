@@ -70,11 +70,12 @@ bool try_fault(Device& device, cuda::UnitKernel kernel, const std::string& name,
     });
     alarm(0);
   }
+  const std::vector<ObservationRow> seen = work.observations();
   const bool is_wrong = outcome.status == Status::wrong;
   say({{"sample", sample},
        {"struck", struck != 0},
        {"status", name_of(outcome.status)},
-       {"part", is_wrong ? work.observations().at(0).part : ""}});
+       {"part", is_wrong && !seen.empty() ? seen.front().part : ""}});
   return outcome.ok() || is_wrong;
 }
 

@@ -39,8 +39,9 @@ def draw_fault(random, site, multiprocessor):
     )
 
 
-def with_fault(module, fault):
-    """The module sets its `fault_has_struck` whenever the fault changes a result."""
+def with_fault(module, fault, flipped=None):
+    """The module sets its `fault_has_struck` whenever the fault changes a result. `flipped` gives
+    other bits to flip than the fault's one."""
     site = fault.site
     before = [
         ".reg .pred fault_hits;",
@@ -60,12 +61,10 @@ def with_fault(module, fault):
     else:
         after += _where_bits_are(site.result, fault.mask, fault.pattern)
     name, bits = site.result.name, site.result.bits
-    flip = (
-        f"not.pred {name}, {name}"
-        if bits == 1
-        else f"xor.b{bits} {name}, {name}, {1 << fault.bit:#x}"
-    )
-    after += [f"@fault_hits {flip};", "@fault_hits st.global.u32 [fault_has_struck], 1;"]
+    flipped = 1 << fault.bit if flipped is None else flipped
+    flip = f"not.pred {name}, {name}" if bits == 1 else f"xor.b{bits} {name}, {name}, {flipped:#x}"
+    after += [f"@fault_hits {flip};"] if flipped else []
+    after += ["@fault_hits st.global.u32 [fault_has_struck], 1;"]
     whole = "\n".join(
         [
             module[: site.before],

@@ -4,11 +4,12 @@ import random
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from injection.campaign import Trial, assemble, run_trials, table, wilson_interval
+from injection.campaign import Trial, assemble, assemble_if_real, run_trials, table, wilson_interval
 from injection.ptx_faults import KINDS, draw_fault
 from injection.ptx_sites import Register, sites_in, without_comments
 
@@ -64,6 +65,19 @@ def test_every_kind_of_fault_assembles_in_results_of_every_width(source, tmp_pat
     assert {kind for kind, _ in chosen} == set(KINDS)
     for fault in chosen.values():
         assert b"fault_has_struck" in assemble(module, fault, tmp_path / "a.cubin").read_bytes()
+
+
+@pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_word_that_the_assembler_drops_takes_no_fault(kind, tmp_path):
+    module = MODULE.replace(
+        "ld.global.v2.u32 {%r1, %r2}, [%rd1];",
+        "ld.global.u64 %rd0, [%rd1]; mul.lo.u64 %rd0, %rd0, %rd0; cvt.u32.u64 %r1, %rd0;",
+    ).replace(".func (.param .b32 out) helper(.param .b32 in);", "")
+    (site,) = (site for site in sites_in(module) if site.opcode == "mul.lo.u64")
+    fault = replace(draw_fault(random.Random(1), site, 5), kind=kind)
+    assert assemble_if_real(module, replace(fault, bit=31), tmp_path / "a.cubin")
+    assert not assemble_if_real(module, replace(fault, bit=32), tmp_path / "a.cubin")
 
 
 # It speaks as gpumuster-injected does. A cubin's name says when the fault strikes, and how it ends.

@@ -51,6 +51,10 @@ class Bench {
     fold(words.z);
     fold(words.w);
   }
+  __device__ void end_round() {
+    changeable_ = ~changeable_;
+    fold(changeable_);
+  }
   [[nodiscard]] __device__ std::uint32_t hash() const { return hash_; }
 
   /// A new number, which is the same in all threads.
@@ -61,18 +65,21 @@ class Bench {
     return units::section_start(format, range) / 4 + (next() >> (32 - units::place_bits));
   }
   __device__ const uint4* next_operands(Format format, Range range) {
-    return reinterpret_cast<const uint4*>(memory_.operands) + next_place(format, range);
+    return operands() + next_place(format, range);
+  }
+  [[nodiscard]] __device__ const uint4* operands() const {
+    return reinterpret_cast<const uint4*>(memory_.operands);
   }
   [[nodiscard]] __device__ cudaTextureObject_t operands_as_texture() const {
     return memory_.texture;
   }
 
-  /// Four words, or two doubles. Half of the time they get other mantissas than the table has.
+  /// Four words, or two doubles. In half of the rounds they get other mantissas than the table has.
   template <Format Of>
   __device__ uint4 draw(Range range = Range::whole) {
-    const uint4 words = __ldg(next_operands(Of, range) + threadIdx.x);
+    const uint4 words = __ldg(operands() + (next_place(Of, range) + threadIdx.x));
     constexpr std::uint32_t mantissas = units::mantissa_mask(Of);
-    const std::uint32_t change = static_cast<int>(next()) < 0 ? place_ & mantissas : 0;
+    const std::uint32_t change = next() & (mantissas & changeable_);
     const std::uint32_t of_odd_words = Of == Format::f64 ? 0 : change;
     const uint4 drawn{words.x ^ change, words.y ^ of_odd_words, words.z ^ change,
                       words.w ^ of_odd_words};
@@ -86,14 +93,15 @@ class Bench {
     return static_cast<int>(blockIdx.x * slabs_of_block +
                             static_cast<unsigned>(round) % slabs_of_block);
   }
-  [[nodiscard]] __device__ uint4* slab(int round) const {
-    return reinterpret_cast<uint4*>(memory_.slabs) + Index{slab_number(round)} * units::threads;
+  [[nodiscard]] __device__ uint4* in_slab(int round, unsigned thread) const {
+    return reinterpret_cast<uint4*>(memory_.slabs) + (slab_number(round) * units::threads + thread);
   }
 
  private:
   TaskMemory memory_;
   std::uint32_t hash_;
   std::uint32_t place_;
+  std::uint32_t changeable_ = 0;
 };
 
 __device__ __forceinline__ std::uint64_t joined(std::uint32_t low, std::uint32_t high) {
@@ -121,14 +129,14 @@ __device__ __forceinline__ unsigned opposite_thread() { return units::threads - 
 template <class Work>
 __device__ __forceinline__ void run_rounds(units::Task task, units::Report* reports,
                                            TaskMemory memory, Work work) {
-  units::Report& report = reports[blockIdx.x];
-  begin_report(report);
+  __builtin_assume(task.rounds > 0);
   Bench bench(task, memory);
 #pragma unroll 1
   for (int round = 0; round < task.rounds; ++round) {
     work(bench, round);
+    bench.end_round();
   }
-  add_to_report(report, scramble(joined(bench.hash(), threadIdx.x)));
+  add_to_report(reports[blockIdx.x], scramble(joined(bench.hash(), threadIdx.x)));
 }
 
 /// The oldest architecture that the instruction tasks are built for.

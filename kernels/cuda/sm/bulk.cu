@@ -27,12 +27,14 @@ __device__ __forceinline__ void expect(std::uint32_t barrier, int bytes) {
   EXECUTE("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;", "r"(barrier), "r"(bytes));
 }
 
-__device__ __forceinline__ void wait_for(std::uint32_t barrier, int round) {
+__device__ __forceinline__ void wait_for(Bench& bench, std::uint32_t barrier, int round) {
+  const std::uint32_t phase = static_cast<std::uint32_t>(round) % 2;
+  bench.fold(phase);
   EXECUTE(
       "{ .reg .pred done; again: mbarrier.try_wait.parity.acquire.cluster.shared.b64 done, [%0], "
       "%1;"
       " @!done bra again; }",
-      "r"(barrier), "r"(round % 2));
+      "r"(barrier), "r"(phase));
 }
 
 __device__ __forceinline__ void finish_bulk_stores() {
@@ -44,10 +46,12 @@ __device__ __forceinline__ void bulk_round(Bench& bench, int round, const CUtens
   const std::uint32_t first = shared_address(shared_slab(0));
   const std::uint32_t second = shared_address(shared_slab(1));
   const uint4* source = bench.next_operands(Format::integer, Range::moderate);
-  const uint4* plain = bench.slab(round + 1);
+  const uint4* plain = bench.in_slab(round + 1, 0);
   const int row = Bench::slab_number(round) * (slab_words / row_words);
   // Every warp has its turn, since each quarter of a multiprocessor issues its own copies.
-  const bool copies = static_cast<int>(threadIdx.x) == round % 32 * warp_size;
+  const unsigned copier = static_cast<unsigned>(round) % 32 * warp_size;
+  bench.fold(copier);
+  const bool copies = threadIdx.x == copier;
   if (copies) {
     expect(barrier_address(0), slab_bytes);
     EXECUTE(
@@ -56,7 +60,7 @@ __device__ __forceinline__ void bulk_round(Bench& bench, int round, const CUtens
         "r"(first), "l"(__cvta_generic_to_global(source)), "n"(slab_bytes),
         "r"(barrier_address(0)));
   }
-  wait_for(barrier_address(0), round);
+  wait_for(bench, barrier_address(0), round);
   bench.fold(shared_slab(0)[threadIdx.x]);
   if (copies) {
     // One slab is written through the tensor map and one plainly, and each is then added to.
@@ -80,7 +84,7 @@ __device__ __forceinline__ void bulk_round(Bench& bench, int round, const CUtens
         " [%0], [%1, {%2, %3}], [%4];",
         "r"(second), "l"(map), "r"(0), "r"(row), "r"(barrier_address(1)));
   }
-  wait_for(barrier_address(1), round);
+  wait_for(bench, barrier_address(1), round);
   bench.fold(shared_slab(1)[threadIdx.x]);
   bench.fold(__ldcg(plain + threadIdx.x));
 
@@ -90,7 +94,7 @@ __device__ __forceinline__ void bulk_round(Bench& bench, int round, const CUtens
       "cp.async.cg.shared.global [%0], [%1], 16; cp.async.mbarrier.arrive.noinc.shared.b64 [%2];",
       "r"(shared_address(shared_slab(1) + opposite_thread())),
       "l"(__cvta_generic_to_global(source + threadIdx.x)), "r"(barrier_address(2)));
-  wait_for(barrier_address(2), round);
+  wait_for(bench, barrier_address(2), round);
   bench.fold(shared_slab(1)[threadIdx.x]);
   asm volatile("fence.proxy.async;" ::: "memory");
   __syncthreads();
@@ -104,6 +108,7 @@ __global__ void __launch_bounds__(units::threads, 1)
   set_barrier_up(0, 1);
   set_barrier_up(1, 1);
   set_barrier_up(2, units::threads);
+  __syncthreads();
   run_rounds(task, reports, memory,
              [&](Bench& bench, int round) { bulk_round(bench, round, &map); });
 }
@@ -121,13 +126,14 @@ __device__ __forceinline__ std::uint32_t at_partner(std::uint32_t address) {
   return mapped;
 }
 
-__device__ __forceinline__ void cluster_round(Bench& bench, int round) {
+__device__ __forceinline__ void cluster_round(Bench& bench, [[maybe_unused]] int round) {
   const uint4 in = bench.draw<Format::integer>(Range::moderate);
   const std::uint32_t there = at_partner(shared_address(shared_slab(0) + opposite_thread()));
   EXECUTE("st.shared::cluster.v4.b32 [%0], {%1, %2, %3, %4};", "r"(there), "r"(in.x), "r"(in.y),
           "r"(in.z), "r"(in.w));
   FOLD_32("atom.shared::cluster.add.u32 %0, [%1], %2;", "r"(there), "r"(in.w));
   FOLD_32("ld.volatile.shared::cluster.b32 %0, [%1 + 4];", "r"(there));
+#if 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ >= 1201
   if (threadIdx.x == 0) {
     expect(barrier_address(0), 8 * units::threads);
   }
@@ -137,7 +143,10 @@ __device__ __forceinline__ void cluster_round(Bench& bench, int round) {
       "red.async.relaxed.cluster.shared::cluster.mbarrier::complete_tx::bytes.add.u32"
       " [%0 + 12], %1, [%2];",
       "r"(there), "r"(in.x), "r"(at_partner(barrier_address(0))));
-  wait_for(barrier_address(0), round);
+  wait_for(bench, barrier_address(0), round);
+#else
+  meet_partner();
+#endif
   bench.fold(shared_slab(0)[threadIdx.x]);
   meet_partner();
 }

@@ -15,14 +15,17 @@ using units::Unit;
 __device__ std::uint64_t write_and_read_back(Task task, volatile std::uint32_t* words, int count) {
   const int thread = static_cast<int>(threadIdx.x);
   std::uint64_t sum = 0;
+#pragma unroll 1
   for (int round = 0; round < task.rounds; ++round) {
+#pragma unroll 1
     for (int word = thread; word < count; word += units::threads) {
       words[word] = units::pattern_at(task.seed, round, word);
     }
     __syncthreads();
     // From the other end, so that another warp reads it than wrote it.
+#pragma unroll 1
     for (int word = count - 1 - thread; word >= 0; word -= units::threads) {
-      sum += units::weighted(words[word], word);
+      sum += units::weighted(words[word], round, word);
     }
     __syncthreads();
   }
@@ -35,6 +38,7 @@ __device__ std::uint64_t multiply_tiles([[maybe_unused]] Task task,
 #if __CUDA_ARCH__ >= 700
   namespace wmma = nvcuda::wmma;
   constexpr int side = units::tile_side;
+#pragma unroll 1
   for (int index = static_cast<int>(threadIdx.x); index < units::tiles * units::tile_size;
        index += units::threads) {
     tiles[index] = __int2half_rn(units::tile_element(task.seed, index));
@@ -45,7 +49,7 @@ __device__ std::uint64_t multiply_tiles([[maybe_unused]] Task task,
     wmma::fragment<wmma::matrix_b, side, side, side, __half, wmma::col_major> right;
     wmma::fragment<wmma::accumulator, side, side, side, float> total;
     wmma::fill_fragment(total, 0.0F);
-#pragma unroll 4
+#pragma unroll
     for (int product = 0; product < units::products_in_round; ++product) {
       wmma::load_matrix_sync(
           left, tiles + units::left_tile(warp_index(), product) * units::tile_size, side);
@@ -75,7 +79,7 @@ __global__ void __launch_bounds__(units::threads)
   // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): it is the block's own.
   extern __shared__ __align__(32) std::uint32_t all_shared_memory[];
   units::Report& report = reports[blockIdx.x];
-  begin_report(report);
+  __builtin_assume(task.rounds > 0);
   note_cycle(report.first_cycle);
   unsigned long long answer = 0;
   if constexpr (Which == Unit::shared_memory) {

@@ -7,11 +7,12 @@ namespace {
 
 using units::Unit;
 
-__device__ __forceinline__ void shared_accesses(Bench& bench, int round) {
+__device__ __forceinline__ void shared_accesses(Bench& bench, int /*round*/) {
   const uint4 in = bench.draw<Format::integer>(Range::moderate);
-  uint4* slab = shared_slab(static_cast<unsigned>(round) % 2);
+  uint4* slab = shared_slab(0);
   const std::uint32_t own = shared_address(slab + threadIdx.x);
   const std::uint32_t other = shared_address(slab + opposite_thread());
+  __syncthreads();
   slab[threadIdx.x] = in;
   __syncthreads();
   bench.fold(slab[opposite_thread()]);
@@ -69,12 +70,13 @@ __device__ __forceinline__ uint4 through_l1(std::uint64_t address) {
 /// A slab fits into what the shared memory leaves of L1, so its second reading comes from there.
 __device__ __forceinline__ void global_accesses(Bench& bench, int round) {
   const uint4 in = bench.draw<Format::integer>(Range::moderate);
-  uint4* slab = bench.slab(round);
-  const std::uint64_t own = __cvta_generic_to_global(slab + threadIdx.x);
-  const std::uint64_t other = __cvta_generic_to_global(slab + opposite_thread());
-  slab[threadIdx.x] = in;
+  uint4* own_words = bench.in_slab(round, threadIdx.x);
+  const uint4* other_words = bench.in_slab(round, opposite_thread());
+  const std::uint64_t own = __cvta_generic_to_global(own_words);
+  const std::uint64_t other = __cvta_generic_to_global(other_words);
+  *own_words = in;
   __syncthreads();
-  bench.fold(__ldcg(slab + opposite_thread()));
+  bench.fold(__ldcg(other_words));
   bench.fold(through_l1(other));
   __syncthreads();
   bench.fold(through_l1(own));
@@ -90,7 +92,7 @@ __device__ __forceinline__ void global_accesses(Bench& bench, int round) {
   FOLD_32("atom.global.cas.b32 %0, [%1 + 12], %2, %3;", "l"(own), "r"(in.w), "r"(in.x));
   FOLD_64("atom.global.add.u64 %0, [%1 + 8], %2;", "l"(own), "l"(joined(in.y, in.z)));
   EXECUTE("fence.acq_rel.gpu; prefetch.global.L2 [%0];", "l"(own));
-  bench.fold(__ldcg(slab + threadIdx.x));
+  bench.fold(__ldcg(own_words));
 
   const uint4 floats = bench.draw<Format::f32>();
   const uint4 doubles = bench.draw<Format::f64>();
@@ -103,10 +105,10 @@ __device__ __forceinline__ void global_accesses(Bench& bench, int round) {
   EXECUTE("red.global.add.noftz.bf16x2 [%0 + 4], %1;", "l"(own), "r"(floats.z));
 #endif
   __threadfence();
-  bench.fold(__ldcg(slab + threadIdx.x));
+  bench.fold(__ldcg(own_words));
 
   // Only the hardware can tell which memory this is in.
-  const uint4* either = in.x < in.y ? slab + threadIdx.x : shared_slab(0) + threadIdx.x;
+  const uint4* either = in.x < in.y ? own_words : shared_slab(0) + threadIdx.x;
   EXECUTE("st.volatile.b32 [%0], %1;", "l"(either), "r"(in.z));
   FOLD_32("atom.xor.b32 %0, [%1], %2;", "l"(either), "r"(in.w));
   FOLD_32("ld.volatile.b32 %0, [%1];", "l"(either));

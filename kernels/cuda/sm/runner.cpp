@@ -73,6 +73,8 @@ class UnitRunner final : public units::Runner {
   void enqueue(units::Task task) override {
     int words = shared_words();
     units::Report* reports = reports_of(task.unit);
+    check(cudaMemsetAsync(reports, 0, multiprocessors_ * sizeof(units::Report), stream_),
+          "cudaMemsetAsync");
     TaskMemory memory{operands_.get(), texture_.value().get(), slabs_.get()};
     std::array<void*, 5> arguments{&task, &words, static_cast<void*>(&reports), &memory, &map_};
     check(cudaLaunchKernel(functions_.at(task.unit), multiprocessors_, units::threads,
@@ -117,7 +119,7 @@ class UnitRunner final : public units::Runner {
   std::optional<TextureObject> texture_;
   DeviceMemory<std::uint32_t> slabs_;
   DeviceMemory<units::Report> reports_ =
-      allocate_zeroed<units::Report>(units::kinds.size() * multiprocessors_, stream_);
+      allocate<units::Report>(units::kinds.size() * multiprocessors_);
 };
 
 }  // namespace

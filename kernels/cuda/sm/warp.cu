@@ -83,12 +83,20 @@ __device__ __forceinline__ void uniform_instructions(Bench& bench, int /*round*/
   FOLD_UNIFORM(
       "{ .reg .pred p, q, r; setp.lt.u32 p, %1, %2; setp.gt.s32 q, %2, %3; xor.pred r, p, q;"
       " selp.b32 %0, %1, %3, r; }");
+  // Conditions that outlive a pass of a loop stay in uniform predicates.
+  bool one = a < b;
+  bool other = b < c;
+#pragma unroll 1
+  for (int pass = 0; pass < 2; ++pass) {
+    hash = folded(folded(hash, one ? a : b), other ? b : c);
+    one = one != other;
+    other = hash < c;
+  }
   bench.fold(hash);
 #if __CUDA_ARCH__ >= 900
   // The assembler gives this work to the uniform datapath only if it ends where no other will do.
   EXECUTE("cp.async.bulk.prefetch.L2.global [%0], %1;",
-          "l"(__cvta_generic_to_global(bench.next_operands(Format::integer, Range::moderate))),
-          "r"(16 + (hash & 0x30U)));
+          "l"(__cvta_generic_to_global(bench.operands())), "r"(16 + (hash & 0x30U)));
 #endif
 }
 
@@ -149,6 +157,21 @@ __device__ __forceinline__ void branches(Bench& bench, int /*round*/) {
 #pragma unroll
   for (unsigned bit = 0; bit < 7; ++bit) {
     chosen = ((in.y >> bit) & 1U) != 0 ? chosen * 5 + in.w : chosen;
+  }
+  bench.fold(chosen);
+  // More conditions than there are predicates, so that some wait in a register.
+  bool holds[10];
+#pragma unroll
+  for (bool& each : holds) {
+    each = __any_sync(whole_warp,
+                      static_cast<int>((chosen = chosen * 0x9E3779B1U + 1) < 0x6000000U)) != 0;
+  }
+#pragma unroll 1
+  for (int pass = 0; pass < 2; ++pass) {
+#pragma unroll
+    for (const bool each : holds) {
+      chosen = each ? chosen * 5 + in.w : chosen ^ in.x;
+    }
   }
   bench.fold(chosen);
 }

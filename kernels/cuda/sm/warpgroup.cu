@@ -34,12 +34,13 @@ __device__ __forceinline__ uint4 share(Bench& bench, Range range) {
   return own;
 }
 
-/// Of a tile that many bytes into the slab. Its rows have 128 bytes, and are swizzled in eights.
+/// Of a tile that many times 16 bytes into the slab. Its rows have 128 bytes, and are swizzled in
+/// eights.
 __device__ __forceinline__ std::uint64_t descriptor(std::uint32_t offset) {
   constexpr std::uint32_t swizzle_128_bytes = 1U << 30U;
   constexpr std::uint32_t from_eight_rows_to_the_next = 1024 / 16;
   constexpr std::uint32_t leading_offset = 1U << 16U;
-  return joined(leading_offset | ((shared_address(shared_slab(0)) + offset) / 16 % (1U << 14U)),
+  return joined(leading_offset + shared_address(shared_slab(0)) / 16 + offset,
                 swizzle_128_bytes | from_eight_rows_to_the_next);
 }
 
@@ -47,8 +48,11 @@ __device__ __forceinline__ void warpgroup_products(Bench& bench, int round) {
   const Range range = round % 4 == 1 ? Range::whole : Range::moderate;
   // The left tile has 64 rows, and the right one 16. A product takes 32 bytes of each row.
   const std::uint32_t group = __shfl_sync(whole_warp, threadIdx.x / 128, 0);
-  const std::uint64_t left = descriptor(group % 4 * 32);
-  const std::uint64_t right = descriptor(8192 + group / 4 * 2048 + group % 4 * 32);
+  const std::uint64_t left = descriptor(group % 4 * 2);
+  const std::uint64_t right = descriptor(512 + group / 4 * 128 + group % 4 * 2);
+  // The tensor cores ignore some of their bits.
+  bench.fold(left);
+  bench.fold(right);
   MULTIPLY("m64n16k16.f32.f16.f16", "%8, %9, 1, 1, 1, 0, 0", f16, f32);
   MULTIPLY("m64n16k16.f32.bf16.bf16", "%8, %9, 1, -1, 1, 0, 0", bf16, f32);
   MULTIPLY("m64n16k16.f32.bf16.bf16", "{%10, %11, %12, %13}, %9, 1, 1, 1, 0", bf16, f32);
