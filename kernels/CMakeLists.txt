@@ -24,23 +24,19 @@ if(GPUMUSTER_HAS_CUDA)
     cuda/reduce.cu
     cuda/rotation.cu
     cuda/scan.cu
+    cuda/sm/arithmetic.cu
+    cuda/sm/dense.cu
+    cuda/sm/memory_paths.cu
+    cuda/sm/runner.cpp
+    cuda/sm/tensor.cu
+    cuda/sm/warp.cu
     cuda/spheres.cu
     cuda/vector.cu)
   target_link_libraries(cuda_kernels PUBLIC host_kernels cuda_instruments PRIVATE CUDA::cublas CUDA::cublasLt)
   file(GLOB headers CONFIGURE_DEPENDS cuda/*.hpp cuda/*.cuh include/gpumuster/*.cuh)
   gpumuster_check_headers(cuda_kernels ${headers})
 
-  add_library(multiprocessor_tasks STATIC
-    cuda/sm/arithmetic.cu
-    cuda/sm/dense.cu
-    cuda/sm/memory_paths.cu
-    cuda/sm/runner.cpp
-    cuda/sm/tensor.cu
-    cuda/sm/warp.cu)
-  # Each file has macros of its own, under the same names.
-  set_target_properties(multiprocessor_tasks PROPERTIES UNITY_BUILD OFF)
-  target_link_libraries(multiprocessor_tasks PUBLIC host_kernels CUDA::cudart_static)
-  target_link_libraries(cuda_kernels PUBLIC multiprocessor_tasks)
+  # Whatever the build is for, since these tasks exist only from that architecture on.
   foreach(task_and_architecture bulk:90 warpgroup:90a)
     string(REPLACE : ";" pair ${task_and_architecture})
     list(POP_FRONT pair task architecture)
@@ -50,7 +46,7 @@ if(GPUMUSTER_HAS_CUDA)
     target_compile_options(${task}_tasks PRIVATE
       "--generate-code=arch=compute_${architecture},code=[sm_${architecture},compute_${architecture}]")
     target_link_libraries(${task}_tasks PRIVATE host_kernels)
-    target_sources(multiprocessor_tasks PRIVATE $<TARGET_OBJECTS:${task}_tasks>)
+    target_sources(cuda_kernels PRIVATE $<TARGET_OBJECTS:${task}_tasks>)
   endforeach()
 endif()
 

@@ -1,5 +1,6 @@
-"""What the campaign does without a GPU: it finds places, corrupts them, and counts."""
+"""The campaign finds places, corrupts them, and counts."""
 
+import json
 import random
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 from injection.campaign import Trial, assemble, assemble_if_real, run_trials, table, wilson_interval
 from injection.ptx_faults import KINDS, draw_fault
 from injection.ptx_sites import Register, sites_in, without_comments
+from launching import BUILD, needs_gpu
 
 TOP = Path(__file__).parents[2]
 MODULE = without_comments("""
@@ -110,6 +112,25 @@ def test_the_campaign_outlives_crashes_and_hangs_and_counts_only_what_struck(tmp
         "| long | 5 | 80.0% (37.6% to 96.4%) | 40.0% | 40.0% |",
         "| short | 5 | 40.0% (11.8% to 76.9%) | 20.0% | 20.0% |",
     ]
+
+
+@needs_gpu
+def test_faults_in_the_real_kernels_are_found_on_their_own_sm(tmp_path):
+    program, record = BUILD / "gpumuster-injected", tmp_path / "trials.json"
+    if not program.exists() or not shutil.which("cuobjdump"):
+        pytest.skip("needs CUDA 12.8, and cuobjdump")
+    command = [sys.executable, "-m", "injection.campaign", program, "short=50", "--faults", "80"]
+    result = subprocess.run(
+        [*command, "--trials", record], cwd=TOP / "tests", capture_output=True, text=True
+    )
+    if "lacks PTX" in result.stderr:
+        pytest.skip(result.stderr)
+    assert result.returncode == 0, result.stderr
+    struck = [trial for trial in json.loads(record.read_text()) if trial["struck_in"] < 50]
+    named = [
+        trial for trial in struck if trial["part"].endswith(f" {trial['fault']['multiprocessor']}")
+    ]
+    assert len(named) > 0.8 * len(struck) > 30
 
 
 def test_the_interval_is_wilsons():
