@@ -29,12 +29,8 @@ struct Atomics {
 template <class T, Terms Kind, int Threads>
 using Shared = exact::BlockAccumulator<exact::Reach<T, Kind>, Threads, Atomics>;
 
-template <class T, Terms Kind>
-constexpr bool has_bins = sizeof(T) == 4 && Kind == Terms::values;
-
 /// With more threads, the bins would not fit into the shared memory that every GPU gives a block.
-template <class T, Terms Kind>
-constexpr int threads_for = has_bins<T, Kind> ? 256 : 512;
+constexpr int threads = 256;
 
 template <class Sink>
 __device__ __forceinline__ void hand_in(const Sink& sink, std::uint64_t* grid_words,
@@ -43,25 +39,25 @@ __device__ __forceinline__ void hand_in(const Sink& sink, std::uint64_t* grid_wo
   sink.hand_in(gridDim.x, grid_words, result, [] { __syncthreads(); });
 }
 
-template <class T, Terms Kind, int Threads = threads_for<T, Kind>>
-__global__ void __launch_bounds__(Threads, 1024 / Threads)
+template <class T, Terms Kind>
+__global__ void __launch_bounds__(threads, 3)
     reduce_exactly(const T* __restrict__ x, const T* __restrict__ y, Index length,
                    std::uint64_t* grid_words, Accumulator* result) {
-  using Block = Shared<T, Kind, Threads>;
+  using Block = Shared<T, Kind, threads>;
   __shared__ typename Block::Storage storage;
   const Block block{&storage, threadIdx.x};
   block.clear();
   __syncthreads();
-  if constexpr (has_bins<T, Kind>) {
-    using Binned = exact::FloatBins<Block, Threads>;
+  if constexpr (sizeof(T) == 4 && Kind == Terms::values) {
+    using Binned = exact::FloatBins<Block, threads>;
     __shared__ typename Binned::Bins bins;
     exact::RunningSum<Binned> sum{{block, &bins[0][threadIdx.x]}};
-    Tiles<T, Kind, Threads>::add_to(sum, x, y, length);
+    Tiles<T, Kind, threads>::template add_to<true>(sum, x, y, length);
     sum.sink.flush();
     sum.flush();
   } else {
     exact::RunningSum<Block> sum{block};
-    Tiles<T, Kind, Threads>::add_to(sum, x, y, length);
+    Tiles<T, Kind, threads>::template add_to<true>(sum, x, y, length);
     sum.flush();
   }
   hand_in(block, grid_words, result);
@@ -175,8 +171,6 @@ class ExactReduction final : public ResidentReduction<T> {
   }
 
  private:
-  static constexpr int threads = threads_for<T, Kind>;
-
   /// The digits that such terms cannot reach must be zero already.
   void launch(Accumulator* result, const T* x, const T* y, Index length) {
     const int most = std::max(resident_, exact::fewest_blocks(length));

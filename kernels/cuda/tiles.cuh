@@ -13,10 +13,10 @@ struct Tiles {
   static constexpr Index packs = Index{Threads} * Loads::packs;
   static constexpr Index elements = packs * Pack<T>::size;
 
-  template <class Sum>
+  template <bool Ahead = false, class Sum>
   __device__ __forceinline__ static void add_to(Sum& sum, const T* x, const T* y, Index length) {
-    Loads{x, y, length}.add_to(sum, blockIdx.x * packs + threadIdx.x, length, Threads,
-                               gridDim.x * packs);
+    Loads{x, y, length}.template add_to<Ahead>(sum, blockIdx.x * packs + threadIdx.x, length,
+                                               Threads, gridDim.x * packs);
   }
 };
 
