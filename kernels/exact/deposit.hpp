@@ -21,10 +21,12 @@ struct Parts {
   std::uint32_t sign;
 };
 
+constexpr int any_exponent = Accumulator::lowest_exponent;
+
 /// Widely spread values are added only as fast as a GPU's integer units can cut them up, so every
 /// operation from here to the sink counts. That is why this works on a double's high word alone.
 /// Where no value but zero is under 2^`Lowest`, a zero gets that exponent too.
-template <int Lowest = -2048, class T>
+template <int Lowest = any_exponent, class T>
 GPUMUSTER_PORTABLE auto split(T value) {
   using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
   constexpr unsigned low_bits = 8 * sizeof(T) - 32;
@@ -76,13 +78,6 @@ GPUMUSTER_PORTABLE auto digits_of_product(double x, double y) {
                                left.sign ^ right.sign});
 }
 
-/// As a double it is exact, and never subnormal.
-GPUMUSTER_PORTABLE auto digits_of_product(float x, float y) {
-  using Limits = std::numeric_limits<float>;
-  constexpr int lowest = 2 * (Limits::min_exponent - Limits::digits);
-  return digits_of(split<lowest>(static_cast<double>(x) * y));
-}
-
 /// Hands the sink `term(0)` to `term(N - 1)`, a few at a time, so that their additions overlap.
 template <int N, class Term, class Sink>
 GPUMUSTER_PORTABLE void deposit_each(Term term, Sink& sink) {
@@ -129,13 +124,13 @@ GPUMUSTER_PORTABLE void deposit_finite(T value, Sink& sink) {
   detail::deposit_each<1>([&](int) { return detail::digits_of(detail::split(value)); }, sink);
 }
 
-template <class T, class Sink>
-GPUMUSTER_PORTABLE void deposit_finite_product(T x, T y, Sink& sink) {
+template <class Sink>
+GPUMUSTER_PORTABLE void deposit_finite_product(double x, double y, Sink& sink) {
   detail::deposit_each<1>([&](int) { return detail::digits_of_product(x, y); }, sink);
 }
 
-/// It may set values to zero.
-template <class T, int N, class Sink>
+/// It may set values to zero. `Lowest` is as for `split`.
+template <int Lowest = detail::any_exponent, class T, int N, class Sink>
 GPUMUSTER_PORTABLE void deposit(T (&values)[N], Sink& sink) {
   if (!detail::all_finite(values)) {
     GPUMUSTER_UNROLL
@@ -146,12 +141,25 @@ GPUMUSTER_PORTABLE void deposit(T (&values)[N], Sink& sink) {
       }
     }
   }
-  detail::deposit_each<N>([&](int i) { return detail::digits_of(detail::split(values[i])); }, sink);
+  detail::deposit_each<N>(
+      [&](int i) { return detail::digits_of(detail::split<Lowest>(values[i])); }, sink);
+}
+
+/// As doubles, the products of floats are exact.
+template <int N, class Sink>
+GPUMUSTER_PORTABLE void deposit_products(float (&x)[N], float (&y)[N], Sink& sink) {
+  using Limits = std::numeric_limits<float>;
+  double products[N];
+  GPUMUSTER_UNROLL
+  for (int i = 0; i < N; ++i) {
+    products[i] = static_cast<double>(x[i]) * y[i];
+  }
+  deposit<2 * (Limits::min_exponent - Limits::digits)>(products, sink);
 }
 
 /// It may set factors to zero.
-template <class T, int N, class Sink>
-GPUMUSTER_PORTABLE void deposit_products(T (&x)[N], T (&y)[N], Sink& sink) {
+template <int N, class Sink>
+GPUMUSTER_PORTABLE void deposit_products(double (&x)[N], double (&y)[N], Sink& sink) {
   if (!detail::all_finite(x, y)) {
     GPUMUSTER_UNROLL
     for (int i = 0; i < N; ++i) {
