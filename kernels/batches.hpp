@@ -26,24 +26,17 @@ struct Batches {
   GPUMUSTER_PORTABLE void add_to(Sum& sum, Index first, Index end, Index stride, Index step) const {
     const Index inside = whole_packs() - (Packs - 1) * stride;
     const Index unchecked_end = inside < end ? inside : end;
+    Batch next{};
     if (Ahead && first < unchecked_end) {
-      // Two batches take turns, since copying one to the other would cost an instruction a word.
-      Batch one = batch_at<true>(first, stride);
-      Batch other{};
-      const auto add_and_load = [&](Batch& loaded, Batch& next) {
-        first += step;
-        if (first < unchecked_end) {
-          next = batch_at<true>(first, stride);
-        }
-        loaded.add_to(sum);
-        return first < unchecked_end;
-      };
-      while (add_and_load(one, other) && add_and_load(other, one)) {
-      }
+      next = batch_at<true>(first, stride);
     }
     GPUMUSTER_KEEP_ROLLED
-    for (; !Ahead && first < unchecked_end; first += step) {
-      batch_at<true>(first, stride).add_to(sum);
+    for (; first < unchecked_end; first += step) {
+      Batch batch = Ahead ? next : batch_at<true>(first, stride);
+      if (Ahead && first + step < unchecked_end) {
+        next = batch_at<true>(first + step, stride);
+      }
+      batch.add_to(sum);
     }
     if (first < end && first * Pack<T>::size < length) {
       batch_at<false>(first, stride).add_to(sum);
