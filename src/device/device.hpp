@@ -22,6 +22,9 @@ class Device : public Interface {
 
   [[nodiscard]] virtual double free_bytes() const = 0;
 
+  /// For how long freeing that much may slow the next work down.
+  [[nodiscard]] virtual double seconds_to_clear(double /*bytes*/) const { return 0; }
+
   virtual void synchronize() = 0;
 
   /// Leaves the cache as a long run of such work would, but with none of its data.

@@ -1,7 +1,9 @@
 #include "src/job/case_runner.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <future>
+#include <thread>
 
 #include "src/base/clock.hpp"
 #include "src/benchmarks/plan.hpp"
@@ -112,6 +114,9 @@ void CaseRunner::run(const Case& measured, int first_case, int attempt) {
   } else {
     run_phase(measured, takes_part, expected);
   }
+  if (gpu_ && takes_part && measured.row.where == Where::gpu && measured.skip_reason.empty()) {
+    cleared_at_ = std::max(cleared_at_, now()) + gpu_->seconds_to_clear(measured.memory_bytes);
+  }
 }
 
 void CaseRunner::run_in_turns(Case measured, bool takes_part, const ExpectedRows& expected) {
@@ -169,6 +174,7 @@ CaseRunner::Done CaseRunner::measure(const Case& measured, bool takes_part, Resu
   Measurement measurement(measured);
   const std::size_t earlier_readings = evidence_ ? evidence_->reading_count() : 0;
   const auto watched = [&](const std::function<void()>& load) {
+    std::this_thread::sleep_for(std::chrono::duration<double>(cleared_at_ - now()));
     prototype.started = clock();
     if (measured.row.where != Where::gpu || !evidence_) {
       load();

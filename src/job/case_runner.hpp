@@ -62,6 +62,8 @@ class CaseRunner {
   Suite suite_;
   double deadline_;
   double began_;
+  /// When the GPU has got over the freeing of the earlier cases' memory.
+  double cleared_at_ = 0;
   bool has_failed_ = false;
   HostDevice host_;
   std::unique_ptr<Device> gpu_;
