@@ -101,18 +101,19 @@ __device__ __forceinline__ bool store_bounds(const T (&values)[short_share<T>], 
     add_part(2, low);
   }
   __syncthreads();
-  double gap = 0;
+  // Every warp does this, which is quicker than a second barrier.
+  const double bound = pairwise_sum<Rounding::up, short_warps>(of_warps[threadIdx.x % bounds]);
   if (threadIdx.x < bounds) {
-    const double bound = pairwise_sum<Rounding::up, short_warps>(of_warps[threadIdx.x]);
     result[threadIdx.x] = bound;
-    gap = bound + __shfl_xor_sync((1U << bounds) - 1, bound, 1);
   }
   // Infinities leave a NaN.
-  return __syncthreads_and(static_cast<int>(gap == 0)) != 0;
+  const double gap = bound + __shfl_xor_sync(whole_warp, bound, 1);
+  return __all_sync(whole_warp, static_cast<int>(gap == 0)) != 0;
 }
 
+/// With fewer registers than one block may have, the compiler converts some floats twice.
 template <class T, bool IsWhole>
-__global__ void __launch_bounds__(short_threads)
+__global__ void __launch_bounds__(short_threads, 1)
     sum_short_exactly(const T* __restrict__ x, unsigned length, ShortResult<T>* result) {
   T values[short_share<T>];
   load_short<IsWhole>(x, length, values);
