@@ -35,6 +35,8 @@ class Tree:
         self.host = np.inf
         # By node, the least share of the line rate that its host leaves to a measurement.
         self.busy_down_to = np.ones(len(leaf))
+        # By round, the share that a passing disturbance leaves to the flows between two leaves.
+        self.disturbed = {}
         self.topology = True
         self.rounds = 0
 
@@ -87,6 +89,8 @@ class Tree:
                 uplink = switch[node] * self.rails + rail
                 load = np.bincount(uplink, rates * leaves, len(capacity))
                 rates *= np.where(leaves, (capacity / load.clip(1)).clip(max=1)[uplink], 1)
+        for leaves, share in self.disturbed.get(self.rounds, {}).items():
+            rates[np.isin(self.switch_of["leaf"][[source, sink]], leaves).all(axis=0)] *= share
         is_disturbed = self.random.random(len(rates)) < 0.005
         rates *= np.where(is_disturbed, self.random.uniform(0.3, 1, len(rates)), 1)
         return rates * (1 - np.abs(self.random.normal(0, 0.01, len(rates))))

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <set>
 
 namespace gpumuster::network {
@@ -118,6 +119,49 @@ class EndRetest {
   Round round_;
 };
 
+/// A node's part in the rounds that loaded the uplinks.
+struct Meetings {
+  /// The round, the rail and the partner.
+  using Meeting = std::tuple<int, int, int>;
+
+  /// By how much each fell short, in its slower direction.
+  std::map<Meeting, double> slow;
+  int fast_retests = 0;
+
+  void add_slow(const Meeting& meeting, double shortfall) {
+    slow[meeting] = std::max(slow[meeting], shortfall);
+  }
+
+  /// A fast retest speaks for it, where its partner has had none.
+  [[nodiscard]] double doubt() const {
+    double total = 0;
+    for (const auto& [meeting, shortfall] : slow) {
+      total += shortfall;
+    }
+    return total / (1 + fast_retests);
+  }
+};
+
+/// Takes the node that is most in doubt, and then the same from the pairs that are left.
+std::set<int> nodes_in_doubt(std::vector<Meetings> nodes) {
+  std::set<int> all;
+  std::set<int> repeatedly_slow;
+  for (auto most = std::ranges::max_element(nodes, {}, &Meetings::doubt); !most->slow.empty();
+       most = std::ranges::max_element(nodes, {}, &Meetings::doubt)) {
+    const int node = static_cast<int>(most - nodes.begin());
+    all.insert(node);
+    if (most->slow.size() > 1) {
+      repeatedly_slow.insert(node);
+    }
+    for (const auto& [meeting, shortfall] : std::exchange(most->slow, {})) {
+      const auto [round, rail, other] = meeting;
+      nodes[other].slow.erase({round, rail, node});
+    }
+  }
+  // Pairs that were disturbed once must not make a small group look like half of the tree.
+  return 2 * all.size() < nodes.size() ? all : repeatedly_slow;
+}
+
 }  // namespace
 
 Round retest_ends(const Fabric& fabric, const FlowRates& flows, bool one_a_node) {
@@ -136,35 +180,19 @@ Round retest_group(const Fabric& fabric, const FlowRates& flows, int number) {
     }
   }
   const double bar = suspect_share(fabric, true) * upper_quartile(shares);
-  struct Meetings {
-    /// The round, the rail and the partner.
-    std::set<std::tuple<int, int, int>> slow;
-    int fast_retests = 0;
-  };
   std::vector<Meetings> nodes(fabric.nodes.size());
   for (const FlowRate& flow : flows) {
     const End& from = fabric.ends[flow.from];
     const End& to = fabric.ends[flow.to];
     if (counts(flow) && flow.rate < bar * best.offered(flow)) {
-      nodes[from.node].slow.emplace(flow.round, to.rail, to.node);
-      nodes[to.node].slow.emplace(flow.round, to.rail, from.node);
+      const double shortfall = 1 - flow.rate / (bar * best.offered(flow));
+      nodes[from.node].add_slow({flow.round, to.rail, to.node}, shortfall);
+      nodes[to.node].add_slow({flow.round, to.rail, from.node}, shortfall);
     } else if (counts(flow) && flow.is_retest) {
       ++nodes[to.node].fast_retests;
     }
   }
-  // Takes the node in the most slow pairs, and then the same from the pairs that are left.
-  std::set<int> group;
-  const auto doubt = [](const Meetings& own) {
-    return std::pair(own.slow.size(), -own.fast_retests);
-  };
-  for (auto most = std::ranges::max_element(nodes, {}, doubt); !most->slow.empty();
-       most = std::ranges::max_element(nodes, {}, doubt)) {
-    const int node = static_cast<int>(most - nodes.begin());
-    group.insert(node);
-    for (const auto& [round, rail, other] : std::exchange(most->slow, {})) {
-      nodes[other].slow.erase({round, rail, node});
-    }
-  }
+  const std::set<int> group = nodes_in_doubt(std::move(nodes));
   Round round;
   for (const Ends& rail : ends_by_rail(fabric, dead_ends(fabric, flows))) {
     Ends doubted;

@@ -105,6 +105,20 @@ def test_without_topology_the_group_is_named(sizes, leaf):
     assert found.nodes == tuple(f"n{leaf * sizes[0] + place}" for place in range(sizes[0]))
 
 
+def test_one_disturbed_round_seldom_hides_the_group_and_blames_no_other():
+    named_in = 0
+    for leaf in range(3):
+        for round_ in (2, 3, 4):
+            tree = Tree([4] * 3, seed=round_ - 2)
+            tree.topology = False
+            tree.uplinks["leaf"][leaf] *= 0.3
+            tree.disturbed = {round_: {tuple({0, 1, 2} - {leaf}): 0.65}}
+            for found in verdict(tree.run("quick")).findings:
+                assert found.nodes == tuple(f"n{4 * leaf + place}" for place in range(4))
+                named_in += 1
+    assert named_in >= 6
+
+
 @pytest.mark.parametrize(
     ("sizes", "topology"),
     [([4] * 3, True), ([16, 16, 9, 5, 2, 1], True), ([4] * 3, False), ([16] * 8, False)],

@@ -37,7 +37,7 @@ def check(facts: Facts) -> Iterator[Outcome]:
     for lane, own in pairs.groupby("lane"):
         usual = upper_quartile(own["share"][~own["retest"]])
         own = own.assign(slow=own["share"] * (1 + LIMITS["uplink"]["warn"]) <= usual)
-        if group := _group(own):
+        if group := _group(own, usual):
             touching = own[own["retest"] & (own["one"].isin(group) | own["other"].isin(group))]
             share = float(touching["share"].median() / usual)
             found[group].append((share, fabric.lanes["rail"][lane]))
@@ -63,7 +63,7 @@ def check(facts: Facts) -> Iterator[Outcome]:
     ]
 
 
-def _group(pairs: pd.DataFrame) -> frozenset[str]:
+def _group(pairs: pd.DataFrame, usual: float) -> frozenset[str]:
     """The few nodes that the slow pairs touch, if they were slow in their last two retests."""
     meetings = pd.concat([pairs, pairs.rename(columns={"one": "other", "other": "one"})])
     last_two = meetings[meetings["retest"]].sort_values("round").groupby("one").tail(2)
@@ -71,8 +71,11 @@ def _group(pairs: pd.DataFrame) -> frozenset[str]:
     cover = _cover(pairs[pairs["slow"]])
     group = frozenset(node for node in cover if confirmed.get(node, False))
     others = pairs[~pairs["one"].isin(group) & ~pairs["other"].isin(group)]
+    # A pair that was far less slow than the group's was disturbed, and speaks for no other cause.
+    of_group = pairs["share"][pairs["slow"]].drop(others.index, errors="ignore").median()
+    unexplained = others["slow"] & (others["share"] < (of_group * usual) ** 0.5)
     is_minority = 1 < len(group) < meetings["one"].nunique() / 2
-    return group if is_minority and others["slow"].mean() <= MOST_UNEXPLAINED else frozenset()
+    return group if is_minority and unexplained.mean() <= MOST_UNEXPLAINED else frozenset()
 
 
 def _cover(slow: pd.DataFrame) -> list[str]:
