@@ -10,7 +10,7 @@ source jobs/setup.sh
 kokkos=ON
 ! has_gpu || kokkos=AUTO
 build_preset tests libgtest-dev -DGPUMUSTER_KOKKOS=$kokkos
-set_up_python test pytest hypothesis junitparser
+set_up_python test pytest hypothesis
 
 if ((EUID == 0)); then
   command -v git >/dev/null || install_packages git || true

@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from junitparser import JUnitXml
 from prometheus_client.parser import text_string_to_metric_families
 
 import gpumuster
@@ -88,7 +87,7 @@ def test_junit_fails_the_tests_that_make_the_status():
     fleet.ranks.loc[32:35, "node"] = ODD_NAME
     fleet.write()
     assert analyze("verdict", "r.h5", "--format", "junit", "-o", "r.xml").returncode == 1
-    (suite,) = JUnitXml.fromfile("r.xml")
+    (suite,) = pytest.importorskip("junitparser").JUnitXml.fromfile("r.xml")
     failed = [test.classname for test in suite if not test.is_passed]
     assert set(failed) == {"n2", "n3", "n4", "n6", "n7"}
     assert (suite.failures, suite.tests) == (len(failed), 48 + 12 + 1)

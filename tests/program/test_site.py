@@ -5,7 +5,6 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import pytest
-from junitparser import JUnitXml
 
 import gpumuster
 from hosts import write_host, write_port
@@ -129,7 +128,8 @@ def test_a_waived_finding_stays_visible_and_counts_nowhere():
     assert "4 GPUs: 1 waived, 3 pass" in said.stdout
     assert analyze("verdict", *options, "--drain").stdout == ""
     assert analyze("verdict", *options, "--exclude").stdout.strip() == ""
-    suites = JUnitXml.fromstring(analyze("verdict", *options, "--format", "junit").stdout.encode())
+    reader = pytest.importorskip("junitparser").JUnitXml
+    suites = reader.fromstring(analyze("verdict", *options, "--format", "junit").stdout.encode())
     assert suites.failures == 0
     for metrics in (
         analyze("verdict", *options, "--format", "prometheus"),
