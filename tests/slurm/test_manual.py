@@ -28,7 +28,7 @@ BLOCKS = {
     # And test_acceptance.py these, one after another.
     and page.stem != "accept"
 }
-NEEDS_GPU = r"gpumuster audit|compute-sanitizer|bare-nccl|ratios\.py|gpumuster-injected"
+NEEDS_GPU = r"gpumuster audit|compute-sanitizer|bare-nccl|(ratios|coverage)\.py|gpumuster-injected"
 TAKES_MINUTES = (
     r"quickstart|build\.sh|pip |cmake |pytest|link_ratio|gpumuster-(scale|injected)|apptainer|spack"
 )
