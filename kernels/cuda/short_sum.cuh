@@ -66,6 +66,7 @@ __device__ __forceinline__ double pairwise_sum(const T* terms) {
 template <Rounding How>
 __device__ __forceinline__ double2 tile_product(double left, double right) {
   double2 sums{};
+  // NOLINTNEXTLINE(bugprone-branch-clone): the PTX differs.
   if constexpr (How == Rounding::nearest) {
     GPUMUSTER_MULTIPLY(".rn", left, right);
   } else if constexpr (How == Rounding::up) {

@@ -106,6 +106,7 @@ GPUMUSTER_PORTABLE bool all_finite(const T (&... values)[N]) {
 
 template <class T>
 GPUMUSTER_PORTABLE bool is_finite(T value) {
+  // NOLINTNEXTLINE(misc-redundant-expression): it is a NaN for an infinity or a NaN.
   return value - value == 0;
 }
 

@@ -41,7 +41,7 @@ def draw_fault(random, site, multiprocessor):
 
 def with_fault(module, fault, flipped=None):
     """The module sets its `fault_has_struck` whenever the fault changes a result. `flipped` gives
-    other bits to flip than the fault's one."""
+    other bits to flip than the fault's one, and those in every execution."""
     site = fault.site
     before = [
         ".reg .pred fault_hits;",
@@ -50,18 +50,11 @@ def with_fault(module, fault, flipped=None):
         _narrowed("eq.u32", "fault_a", fault.multiprocessor, site.guard),
     ]
     after = []
-    if fault.kind == "stuck bit":
-        bit = 1 << fault.bit
-        after += _where_bits_are(site.result, bit, 0 if fault.stuck_at else bit)
-    elif fault.kind == "once in a million":
-        after += _at_random(1e-6)
-    elif fault.operand:
-        # Beforehand, since the result may take the operand's place.
-        before += _where_bits_are(fault.operand, fault.mask, fault.pattern)
-    else:
-        after += _where_bits_are(site.result, fault.mask, fault.pattern)
+    if flipped is None:
+        flipped = 1 << fault.bit
+        early, after = _conditions(fault)
+        before += early
     name, bits = site.result.name, site.result.bits
-    flipped = 1 << fault.bit if flipped is None else flipped
     flip = f"not.pred {name}, {name}" if bits == 1 else f"xor.b{bits} {name}, {name}, {flipped:#x}"
     after += [f"@fault_hits {flip};"] if flipped else []
     after += ["@fault_hits st.global.u32 [fault_has_struck], 1;"]
@@ -77,6 +70,19 @@ def with_fault(module, fault, flipped=None):
     return re.sub(
         r"\.address_size 64", "\\g<0>\n.visible .global .u32 fault_has_struck = 0;", whole, count=1
     )
+
+
+def _conditions(fault):
+    """What decides whether it strikes: the lines before the instruction, and those after it."""
+    if fault.kind == "stuck bit":
+        bit = 1 << fault.bit
+        return [], _where_bits_are(fault.site.result, bit, 0 if fault.stuck_at else bit)
+    if fault.kind == "once in a million":
+        return [], _at_random(1e-6)
+    if fault.operand:
+        # Beforehand, since the result may take the operand's place.
+        return _where_bits_are(fault.operand, fault.mask, fault.pattern), []
+    return [], _where_bits_are(fault.site.result, fault.mask, fault.pattern)
 
 
 def _narrowed(comparison, left, right, condition="fault_hits"):
