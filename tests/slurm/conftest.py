@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 from private_slurm import Slurm
 
-from launching import FAULTY, run
+from launching import FAULTY, run, wait_until
 
 
 @pytest.fixture(scope="session")
-def slurm():
+def _shared_cluster():
     if (
         os.geteuid() != 0
         or run("unshare", "--net", "--mount", "--pid", "--fork", "true").returncode != 0
@@ -30,6 +30,14 @@ def slurm():
         finally:
             cluster.holder.kill()
             cluster.holder.wait()
+
+
+@pytest.fixture
+def slurm(_shared_cluster):
+    """Slurm gives a job the first nodes, which the tests' faults name, only once the job before it
+    has left them. That is after its srun has returned."""
+    wait_until(lambda: not _shared_cluster.run("squeue", "-h", "--states=COMPLETING").stdout)
+    return _shared_cluster
 
 
 @pytest.fixture
