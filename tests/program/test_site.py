@@ -128,9 +128,6 @@ def test_a_waived_finding_stays_visible_and_counts_nowhere():
     assert "4 GPUs: 1 waived, 3 pass" in said.stdout
     assert analyze("verdict", *options, "--drain").stdout == ""
     assert analyze("verdict", *options, "--exclude").stdout.strip() == ""
-    reader = pytest.importorskip("junitparser").JUnitXml
-    suites = reader.fromstring(analyze("verdict", *options, "--format", "junit").stdout.encode())
-    assert suites.failures == 0
     for metrics in (
         analyze("verdict", *options, "--format", "prometheus"),
         run(FAULTY, "check", *options[1:], "--format", "prometheus", env={"FAKE_FAULTS": NARROW}),
@@ -148,6 +145,10 @@ def test_a_waived_finding_stays_visible_and_counts_nowhere():
     ended = analyze("verdict", "r.h5", *site(waiver(days=-1)))
     assert ended.returncode == 1
     assert f"waiver of narrow-link on n1 ended on {TODAY - timedelta(1)}" in ended.stdout
+
+    reader = pytest.importorskip("junitparser").JUnitXml
+    suites = reader.fromstring(analyze("verdict", *options, "--format", "junit").stdout.encode())
+    assert suites.failures == 0
 
 
 def test_the_run_the_job_and_the_prolog_follow_a_waiver():
