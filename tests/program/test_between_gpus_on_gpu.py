@@ -50,6 +50,7 @@ def test_every_collective_is_right_in_every_scope():
     collectives = rows.query("benchmark == 'nccl'")
     assert list(collectives.groupby(["scope", "collective"]).size()) == [2 * 4] * 12
     assert all(path for path in rows.path)
+    pytest.importorskip("ClusterShell")
     assert gpumuster.verdict(gpumuster.load("r.h5")).findings == []
 
 

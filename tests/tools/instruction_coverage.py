@@ -1,5 +1,5 @@
 """python tests/tools/instruction_coverage.py GPUMUSTER [WORKLOAD...]: which share of each
-workload's machine instructions the SM test executes. It needs a GPU, ncu and PyTorch."""
+workload's machine instructions the SM test executes. It needs an idle GPU, ncu and PyTorch."""
 
 import csv
 import re
@@ -18,8 +18,13 @@ TASKS = ["-k", "regex:test_unit|instruction_task|bulk_copies|cluster_accesses", 
 
 
 def executed(*arguments):
-    output = subprocess.check_output([*NCU, *arguments], text=True)
-    rows = csv.DictReader(line for line in output.splitlines() if line.startswith('"'))
+    result = subprocess.run([*NCU, *arguments], stdout=subprocess.PIPE, text=True)
+    lines = result.stdout.splitlines()
+    if result.returncode != 0:
+        # ncu's errors and the program's share the output with the table.
+        said = "\n".join(line for line in lines if not line.startswith('"'))
+        sys.exit(f"{said}\nncu ended with status {result.returncode}")
+    rows = csv.DictReader(line for line in lines if line.startswith('"'))
     return {name for row in rows for name in re.findall(r"(\w+): [1-9]", row["Metric Value"])}
 
 
