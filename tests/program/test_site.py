@@ -142,7 +142,7 @@ def test_a_waived_finding_stays_visible_and_counts_nowhere():
     assert (story.returncode, "ticket 4711" in story.stdout) == (0, True)
     assert "narrow-link" in analyze("ticket", *options, "--node", "n1").stdout
 
-    ended = analyze("verdict", "r.h5", *site(waiver(days=-1)))
+    ended = analyze("verdict", "r.h5", *site(waiver(days=-1), "ended.toml"))
     assert ended.returncode == 1
     assert f"waiver of narrow-link on n1 ended on {TODAY - timedelta(1)}" in ended.stdout
 
